@@ -109,7 +109,7 @@ class Context:
             query = f"SELECT *, {commas(f'{sql} AS {alias}' for alias, sql in layer.items())} FROM ({query})"
         if not formula.row_wise:
             return Relation(self.db.table(query), relation.fields, relation.count, in_order=False)
-        if " IN (" in query + formula.sql:  # DuckDB makes a long list a join, which keeps no order.
+        if not formula.keeps_order:
             relation = replace(relation, in_order=False)
         return replace(relation, view=self.db.view(query)) if query else relation
 

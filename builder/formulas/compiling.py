@@ -38,6 +38,8 @@ class Compiled:
     """Columns to add to the input first, by name. Each layer sees those before it."""
     row_wise: bool
     """Whether no layer looks at other rows."""
+    keeps_order: bool
+    """False where DuckDB may compute it by a join, as it does for a long list after IN."""
     losses: tuple[Loss, ...]
     fields: frozenset[str]
     uses_clock: bool
@@ -99,6 +101,7 @@ def _compile(formula: str, work: Work, aggregate: bool) -> Compiled:
         column=column,
         layers=tuple(work.layers),
         row_wise=work.row_wise,
+        keeps_order=work.keeps_order,
         losses=_losses(value.doubts, aggregate),
         fields=names,
         uses_clock=work.uses_clock,

@@ -36,6 +36,7 @@ class Work:
     layers: list[dict[str, str]] = field(default_factory=list)
     udfs: dict[str, Udf] = field(default_factory=dict)
     row_wise: bool = True
+    keeps_order: bool = True
     uses_clock: bool = False
     _aliases: dict[str, str] = field(default_factory=dict)
 

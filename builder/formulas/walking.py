@@ -136,13 +136,17 @@ class Walker:
     def _any_of(self, node: Tree, frame: Frame) -> Value:
         return self._operate("OR", node, frame, operators.connect, *parts(node))
 
+    def _is_among(self, value: Value, choices: Sequence[Value]) -> Value:
+        self.work.keeps_order = False
+        return operators.member(value, choices)
+
     def _membership(self, node: Tree, frame: Frame) -> Value:
         subject, negated, choices = parts(node)
         if negated and self.in_tableau:
             raise Fault("Tableau has no NOT IN. Put NOT before the value: NOT [a] IN (1, 2).", span(negated))
 
         def render(call: Call, value: Value, *listed: Value) -> Value:
-            found = operators.member(value, listed)
+            found = self._is_among(value, listed)
             return found.with_sql(f"(NOT {found})") if negated else found
 
         return self._operate("IN", node, frame, render, subject, *choices.children)
@@ -159,7 +163,7 @@ class Walker:
         for sought, then in (when.children for when in whens):
             choices = self._operands(sought.children if sought.data == "choices" else [sought], frame)
             doubts = tuple(doubt for value in choices for doubt in value.doubts)
-            test = replace(operators.member(subject, choices), span=span(sought), doubts=doubts)
+            test = replace(self._is_among(subject, choices), span=span(sought), doubts=doubts)
             pairs.append((test, self.value(then, frame)))
         chosen = self._choice("CASE", node, frame, pairs, otherwise)
         return replace(chosen, doubts=subject.doubts + chosen.doubts)

@@ -16,12 +16,12 @@ from builder.model.runs.run import CancelledError, Phase, Run, Timing
 from builder.runtime.lease import Lease
 from builder.runtime.runtime import Runtime
 
-Item = TypeVar("Item")
+Item = TypeVar("Item")from builder.settings.machine import THREADS
+
 Result = TypeVar("Result")
 
 _LOGGER = logging.getLogger("builder.run")
 _SAVE_EVERY_SECONDS = 0.3
-_THREADS = min(4, os.cpu_count() or 1)
 _MOST_LINES = 2_000
 _PHASES = {
     "plan": ("Planning", 0.0, 0.03),
@@ -107,7 +107,7 @@ class Attempt:
 
     def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Work on items in threads, so that this one stays free to notice Ctrl-C and a cancel."""
-        with ThreadPoolExecutor(_THREADS, thread_name_prefix="run") as pool:
+        with ThreadPoolExecutor(THREADS, thread_name_prefix="run") as pool:
             futures = [pool.submit(work, item) for item in items]
             try:
                 while True:

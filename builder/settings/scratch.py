@@ -2,16 +2,15 @@
 
 import os
 import shutil
-import socket
-import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
 from builder.model.base import digest
+from builder.settings.machine import pid_scope, this_machine
 
 
 @contextmanager
@@ -32,8 +31,4 @@ def remove_abandoned_folders() -> None:
 
 def _prefix() -> str:
     """Differs between machines and containers that share a temporary folder but not their process ids."""
-    namespace = ""
-    with suppress(OSError):  # Only Linux has them.
-        namespace = str(Path("/proc/self/ns/pid").readlink())
-    host = "" if sys.platform == "darwin" else socket.gethostname()  # A Mac's changes with its network.
-    return f"hyper-builder-scratch-{digest(host, namespace)[:8]}-"
+    return f"hyper-builder-scratch-{digest(*pid_scope(*this_machine()))[:8]}-"

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import httpx
 from playwright.sync_api import expect
 
 from builder.pipeline.sync import sync
-from tests.support import COMMAND, eventually
+from tests.support import COMMAND, eventually, free_port
 
 _ROW_PIXELS = 33
 
@@ -30,11 +29,6 @@ class App:
             return self.process.wait(60)
         finally:
             self.process.kill()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

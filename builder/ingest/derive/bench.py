@@ -1,6 +1,5 @@
 """Where a recipe is computed: a folder that holds copies of its inputs' parts for as long as it takes."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,9 +14,8 @@ from builder.model.containers.container import Container, Part
 from builder.model.recipes.recipe import Recipe
 from builder.readers import limits
 from builder.runtime.runtime import Runtime
+from builder.settings.machine import THREADS
 from builder.settings.scratch import scratch_folder
-
-THREADS = min(4, os.cpu_count() or 1)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from builder.ingest.derive.bench import THREADS, Bench
+from builder.ingest.derive.bench import Bench
 from builder.ingest.versions import Upload, joined, upload
 from builder.model.base import digest
 from builder.model.containers.container import Container, Part
@@ -15,6 +15,7 @@ from builder.model.recipes.recipe import Recipe
 from builder.model.recipes.reports import StepReport, added_up
 from builder.model.types.arrow import arrow_schema
 from builder.model.types.columns import Column
+from builder.settings.machine import THREADS
 
 _SMALL_ROWS = 500_000
 """Each part reads the containers that it looks up again, which pays only while they are small."""

@@ -1,6 +1,5 @@
 """Cells of text as typed columns: survey every cell, decide, then convert."""
 
-import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,8 +25,7 @@ from builder.readers.inference.cells.decide import Conversion, decide
 from builder.readers.inference.cells.survey import TRUE, Counts, is_marker, is_prose, survey
 from builder.readers.inference.names import column_names
 from builder.readers.spool import Spool
-
-_THREADS = min(os.cpu_count() or 1, 4)
+from builder.settings.machine import THREADS
 
 
 @dataclass(frozen=True)
@@ -101,11 +99,11 @@ def _in_threads(
     work: Callable[[pa.RecordBatch], tuple[list[Counts], pa.RecordBatch]], chunks: Iterable[pa.RecordBatch]
 ) -> Iterator[tuple[list[Counts], pa.RecordBatch]]:
     """Like `Executor.map`, but only a few chunks ahead."""
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         pending: deque[Future] = deque()
         for chunk in chunks:
             pending.append(pool.submit(work, chunk))
-            if len(pending) > _THREADS:
+            if len(pending) > THREADS:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
