@@ -1,7 +1,6 @@
 """One attempt at a run: its record, its folder and its threads."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -15,9 +14,9 @@ from builder.model.progress import Progress
 from builder.model.runs.run import CancelledError, Phase, Run, Timing
 from builder.runtime.lease import Lease
 from builder.runtime.runtime import Runtime
+from builder.settings.machine import THREADS
 
-Item = TypeVar("Item")from builder.settings.machine import THREADS
-
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LOGGER = logging.getLogger("builder.run")
