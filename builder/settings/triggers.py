@@ -37,7 +37,9 @@ class InboxSettings(Frozen):
     settle_seconds: float = Field(default=5, ge=0)
     """How long a file must stay unchanged before it is taken."""
     stall_seconds: float = Field(default=30, ge=0)
-    """The same for a file whose end suggests that more is to come."""
+    """The same for a file of which more may be to come."""
+    marker: str | None = Field(default=None, pattern=r"^[^/\\]+$")
+    """With `.done`, `sales.csv` is taken only once `sales.csv.done` is there."""
 
     @model_validator(mode="after")
     def _one_purpose(self) -> Self:
@@ -52,6 +54,9 @@ class InboxSettings(Frozen):
     def folder(self, home: Path) -> Path:
         """A relative path lies in the home folder."""
         return home / self.path.expanduser()
+
+    def marker_of(self, file: Path) -> Path | None:
+        return file.with_name(file.name + self.marker) if self.marker else None
 
     def watch(self) -> Health:
         verb = {"put": "Replaces", "append": "Appends to", "merge": "Merges into"}[self.mode]

@@ -1,4 +1,4 @@
-"""Telling from a file's end whether its copy may have stalled."""
+"""Telling from a file's end and size whether its copy may have stalled."""
 
 import zipfile
 from pathlib import Path
@@ -7,30 +7,42 @@ from typing import Literal
 Ending = Literal["whole", "doubtful", "cut"]
 
 _TAIL_BYTES = 2**16
+_BLOCK_BYTES = 4096
+"""Copies write multiples of this."""
+_UNWRITTEN = b"\0" * 4
+"""Some copies set the whole length aside first. A line break in UTF-32 ends in three zeros."""
+_LEAST_SHARE = 0.9
 _SEPARATORS = (b",", b";", b"\t", b"|")
-_GZIP, _OLD_EXCEL = b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
+_ZIP, _PARQUET, _GZIP, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
 
 
-def ending(file: Path) -> Ending:
-    """Many programs write no last line break, so only a last row that lacks cells counts as `cut`.
+def ending(file: Path, *, grew: bool = False, replaces: int = 0) -> Ending:
+    """`grew` says that it was seen being written. `replaces` is the size of the file whose rows it ends.
 
-    A workbook or Parquet file that is not whole is only `doubtful`, since reading it fails.
+    Text has no end mark, so all other evidence counts. Many programs write no last line break, so that alone
+    is not `cut`. A packed file or a workbook that is not whole is only `doubtful`, since reading it fails.
     """
     with file.open("rb") as stream:
-        head = stream.read(4)
-        stream.seek(max(0, stream.seek(0, 2) - _TAIL_BYTES))
+        head, size = stream.read(4), stream.seek(0, 2)
+        stream.seek(max(0, size - _TAIL_BYTES))
         tail = stream.read()
-    if head == b"PK\x03\x04":
+    if head == _ZIP:
         whole = zipfile.is_zipfile(file)
-    elif head == b"PAR1":
-        whole = tail.endswith(b"PAR1")
-    elif head.startswith((_GZIP, _OLD_EXCEL)):
-        whole = True
+    elif head == _PARQUET:
+        whole = tail.endswith(_PARQUET)
+    elif not is_text(head):
+        whole = not grew
     else:
-        whole = tail.rstrip(b"\0").endswith((b"\n", b"\r", b"\x1a", b"}", b"]", b">"))
-        if not whole and _lacks_cells(tail.splitlines()):
+        ended = tail.rstrip(b"\0").endswith((b"\n", b"\r", b"\x1a", b"}", b"]", b">"))
+        stopped = (size and size % _BLOCK_BYTES == 0) or tail.endswith(_UNWRITTEN)
+        if stopped or size < replaces * _LEAST_SHARE or (not ended and _lacks_cells(tail.splitlines())):
             return "cut"
+        whole = ended and not grew
     return "whole" if whole else "doubtful"
+
+
+def is_text(head: bytes) -> bool:
+    return not head.startswith((_ZIP, _PARQUET, _GZIP, _OLD_EXCEL))
 
 
 def _lacks_cells(lines: list[bytes]) -> bool:

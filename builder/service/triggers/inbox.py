@@ -6,22 +6,22 @@ the container version that the file makes, so after a crash the history says whe
 
 import shutil
 import sys
-from collections import deque
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from threading import Event
-from typing import NamedTuple
 
 from builder import readers
 from builder.model.base import new_id, now
+from builder.model.containers.container import Container
 from builder.model.errors import BuilderError, ReadError, TransientError, count
 from builder.model.progress import silent
 from builder.model.reading import ReadOptions
+from builder.model.triggers.inbox import LoadedFile
 from builder.runtime.context import acting
 from builder.runtime.lease import try_lease
 from builder.service.loops import log_fault
 from builder.service.triggers.arrivals import Arrivals
+from builder.service.triggers.loaded import Loaded
 from builder.service.triggers.watch import keep_checking, note_outcome
 from builder.settings.triggers import InboxSettings
 from builder.workspace import Workspace
@@ -32,13 +32,6 @@ MOST_ATTEMPTS = 3
 
 _ATTEMPTS = ".attempts"
 _LONGEST_NAME_BYTES = 240
-_WATCHED_AFTER_LOADING = 5
-
-
-class _Loaded(NamedTuple):
-    rule: InboxSettings
-    place: Path
-    size: int
 
 
 class Inbox:
@@ -47,8 +40,7 @@ class Inbox:
     def __init__(self, ws: Workspace, folder: Path, rules: list[InboxSettings]) -> None:
         self._ws, self._runtime, self._folder, self._rules = ws, ws.runtime, folder, rules
         self._in_progress = folder / "in-progress"
-        self._arrivals = Arrivals(folder, self._rule)
-        self._loaded: deque[_Loaded] = deque(maxlen=_WATCHED_AFTER_LOADING)
+        self._arrivals = Arrivals(folder, self._rule, lambda rule: self._loaded(rule).replaced_size())
 
     def run(self, stop: Event) -> None:
         watches, seconds = [rule.watch() for rule in self._rules], self._runtime.settings.worker.poll_seconds
@@ -57,9 +49,10 @@ class Inbox:
     def check(self, stop: Event) -> None:
         try:
             self._folder.mkdir(exist_ok=True)
-            self._report_growth()
-            files = self._arrivals.settled()
-            if files or self._unfinished():
+            files, stuck = self._arrivals.settled()
+            for file, obstacle in stuck.items():
+                self._note(file, f"It has waited for an hour, since {obstacle}.", failed=True)
+            if files or self._unfinished() or any(self._loaded(rule).grown() for rule in self._rules):
                 self._take_all(files, stop)
         except OSError as error:
             raise TransientError(
@@ -67,22 +60,13 @@ class Inbox:
                 "Check that the folder exists and that the worker may change it."
             ) from None
 
-    def _report_growth(self) -> None:
-        """A copy from another machine that wakes up goes on writing to the file, wherever it has moved."""
-        for loaded in list(self._loaded):
-            with suppress(FileNotFoundError):
-                if loaded.place.stat().st_size > loaded.size:
-                    self._loaded.remove(loaded)
-                    outcome = (
-                        f"{_shown(loaded.place)}: It grew after it was loaded, so only its first part is in "
-                        f"`{loaded.rule.container}`. Restore the container, then drop the whole file again."
-                    )
-                    note_outcome(self._runtime, loaded.rule.watch(), outcome, failed=True)
-
     def _take_all(self, files: list[Path], stop: Event) -> None:
         with try_lease(self._runtime, f"inbox:{self._folder}") as lease:
             if lease is None:
                 return
+            for rule in self._rules:
+                for grown in self._loaded(rule).grown():
+                    self._take_back(rule, grown)
             for holder in self._unfinished():
                 self._handle(holder)
             for file in files:
@@ -90,8 +74,37 @@ class Inbox:
                 if not stop.is_set() and self._arrivals.is_unchanged(file) and (taken := self._take(file)):
                     self._handle(taken)
 
+    def _take_back(self, rule: InboxSettings, grown: LoadedFile) -> None:
+        loaded = self._loaded(rule)
+        place, origin = loaded.place(grown), loaded.origin(grown)
+        again = loaded.can_repeat(grown) and not (
+            self._arrivals.has_file_for(rule.container) or origin.exists()
+        )
+        reason = f"It grew after it was loaded, so only its first part counts. {grown.outcome} " + (
+            "It is back in the inbox, and loads again once it is whole."
+            if again
+            else "If those rows are still there, restore an earlier version and drop the whole file again."
+        )
+        self._note(origin, reason, failed=True)
+        place.rename(origin if again else self._place(place, new_id(), reason))
+        loaded.forget(grown)
+
     def _rule(self, name: str) -> InboxSettings | None:
-        return next((rule for rule in self._rules if fnmatchcase(name.lower(), rule.pattern.lower())), None)
+        """None for a marker too."""
+        matching = [rule for rule in self._rules if _matches(rule, name)]
+        marks = any(
+            rule.marker and name.endswith(rule.marker) and _matches(rule, name.removesuffix(rule.marker))
+            for rule in self._rules
+        )
+        return matching[0] if matching and not marks else None
+
+    def _loaded(self, rule: InboxSettings) -> Loaded:
+        return Loaded(self._ws, self._folder, rule)
+
+    def _note(self, file: Path, outcome: str, *, failed: bool) -> None:
+        if rule := self._rule(file.name):
+            outcome = f"{file.name}: {outcome}".encode(errors="replace").decode()
+            note_outcome(self._runtime, rule.watch(), outcome, failed=failed)
 
     def _unfinished(self) -> list[Path]:
         return sorted(path for path in self._in_progress.glob("*.load") if path.is_dir())
@@ -107,13 +120,15 @@ class Inbox:
             if in_use or isinstance(error, FileNotFoundError):
                 return None
             raise
+        if (rule := self._rule(file.name)) and (marker := rule.marker_of(file)):
+            marker.unlink(missing_ok=True)
         return holder
 
     def _handle(self, holder: Path) -> None:
         for file in [path for path in holder.iterdir() if not path.name.startswith(".")]:
-            rule, size = self._rule(file.name), file.stat().st_size
+            rule, size, container = self._rule(file.name), file.stat().st_size, None
             try:
-                outcome, failed = self._attempt(rule, file), False
+                (outcome, container), failed = self._attempt(rule, file), False
             except BuilderError as error:
                 if error.retryable:
                     (holder / _ATTEMPTS).unlink()
@@ -125,14 +140,16 @@ class Inbox:
                     f"An unexpected {type(error).__name__} ended it. See the worker's log.",
                     True,
                 )
-            place = self._put_away(file, outcome if failed else None)
-            if rule:
-                note_outcome(self._runtime, rule.watch(), f"{_shown(file)}: {outcome}", failed=failed)
-                if rule.container and not failed:
-                    self._loaded.append(_Loaded(rule, place, size))
+            place = self._place(file, holder.stem, outcome if failed else None)
+            if rule and not failed:
+                self._loaded(rule).add(file, place, size, container, outcome)
+            file.rename(place)
+            self._note(
+                file, " ".join([outcome, *(container.warnings[:3] if container else ())]), failed=failed
+            )
         shutil.rmtree(holder)
 
-    def _attempt(self, rule: InboxSettings | None, file: Path) -> str:
+    def _attempt(self, rule: InboxSettings | None, file: Path) -> tuple[str, Container | None]:
         if rule is None:
             raise ReadError("No inbox in the settings matches this file any more.")
         stamp, containers = file.parent.name, self._runtime.store.containers
@@ -142,14 +159,16 @@ class Inbox:
         if rule.container and (present := containers.find(rule.container)):
             for version in containers.history(present):
                 if version.reading.stamp == stamp:
-                    return f"Loaded as {version}."
+                    return f"Loaded as {version}.", version
         if earlier >= MOST_ATTEMPTS:
             raise ReadError(
                 f"The worker died {earlier} times while loading this file, perhaps for lack of memory."
             )
         with acting(actor=f"inbox file {_shown(file)}", progress=silent):
             if rule.datasource:
-                return self._mark(rule.datasource, file, rule.read_options)
+                return self._mark(rule.datasource, file, rule.read_options), None
+            if not rule.marker:
+                self._loaded(rule).require_separate(file)
             loaded = self._ws.containers.load(
                 str(rule.container),
                 file,
@@ -158,7 +177,7 @@ class Inbox:
                 merge_by=rule.by if rule.mode == "merge" else None,
                 stamp=stamp,
             )
-        return " ".join([f"Loaded as {loaded}.", *loaded.warnings[:3]])
+        return f"Loaded as {loaded}.", loaded
 
     def _mark(self, name: str, file: Path, options: ReadOptions) -> str:
         if self._ws.datasources.get(name).split_by is None:
@@ -175,15 +194,20 @@ class Inbox:
         self._ws.mark_complete(name, groups)
         return f"Marked {count(len(groups), 'group')} of {name} complete."
 
-    def _put_away(self, file: Path, reason: str | None) -> Path:
+    def _place(self, file: Path, unique: str, reason: str | None) -> Path:
+        """Where to put it away. With a `reason`, which is written there, it has failed."""
         folder = self._folder / ("processed" if reason is None else "failed")
         folder.mkdir(exist_ok=True)
         place = folder / file.name
         if place.exists() or len(bytes(Path(file.name))) > _LONGEST_NAME_BYTES:
-            place = folder / f"{file.stem[:40]}.{file.parent.stem}{file.suffix[:10]}"
+            place = folder / f"{file.stem[:40]}.{unique}{file.suffix[:10]}"
         if reason is not None:
             place.with_name(f"{place.name}.reason.txt").write_text(f"{reason}\n", "utf-8", "replace")
-        return file.rename(place)
+        return place
+
+
+def _matches(rule: InboxSettings, name: str) -> bool:
+    return fnmatchcase(name.lower(), rule.pattern.lower())
 
 
 def _shown(file: Path) -> str:

@@ -5,6 +5,7 @@ from pymongo.database import Database
 from builder.model.base import digest, now
 from builder.model.containers.container import Container
 from builder.model.runs.state import Process
+from builder.model.triggers.inbox import LoadedFile, LoadedFiles
 from builder.model.triggers.signals import TakenRow
 from builder.model.triggers.trigger import Firing, Health
 from builder.store.base import FORMAT, Document, Repository, check_format, pack, unpack
@@ -34,6 +35,14 @@ class Watches(Repository):
         return watch.replace(
             watched=watched, **{k: v for k, v in document.items() if k in Health.model_fields}
         )
+
+    def loaded(self, inbox: Health) -> list[LoadedFile]:
+        document = self._health.find_one({"_id": digest("loaded", inbox.name)})
+        return unpack(LoadedFiles, document).files if document else []
+
+    def save_loaded(self, inbox: Health, files: list[LoadedFile]) -> None:
+        fields = pack(LoadedFiles(files=files))
+        self._health.replace_one({"_id": digest("loaded", inbox.name)}, fields, upsert=True)
 
     def link_failed(self, container: Container, error: str) -> None:
         fields = {"format": FORMAT, "version": container.id, "link_error": error}

@@ -61,6 +61,12 @@ def ws(connect):
     return connect(SETTINGS)
 
 
+@pytest.fixture
+def drop(home):
+    (home / "drop").mkdir()
+    return home / "drop"
+
+
 class _Threads:
     def __init__(self, ws, pool):
         self._ws, self._pool = ws, pool

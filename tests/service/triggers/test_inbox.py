@@ -1,5 +1,4 @@
 import os
-import sys
 import threading
 from contextlib import suppress
 
@@ -8,7 +7,6 @@ import pytest
 
 import builder
 from builder.model.errors import SettingsError, TransientError
-from builder.service.triggers.endings import ending
 from builder.service.triggers.inbox import MOST_ATTEMPTS, Inbox
 from tests.service.triggers.conftest import SETTINGS
 from tests.support import eventually
@@ -20,12 +18,6 @@ def settings(*rules, settle=0):
     return SETTINGS + "".join(
         f'[[inboxes]]\npath = "drop"\nsettle_seconds = {settle}\n{rule}' for rule in rules
     )
-
-
-@pytest.fixture
-def drop(home):
-    (home / "drop").mkdir()
-    return home / "drop"
 
 
 def check(ws, drop):
@@ -68,45 +60,6 @@ def test_files_load_oldest_first_and_are_put_away(connect, drop):
     assert len(files(drop / "processed")) == 5
 
 
-def test_a_copy_that_stalls_is_not_taken_and_newer_files_wait_for_it(connect, drop):
-    ws = connect(settings(APPEND))
-    inbox, whole = Inbox(ws, drop, ws.settings.inboxes), "Brand,Jan,Feb\nAcme,1,2\nBolt,30,40\n"
-    (drop / "tv_2.csv").write_text("Brand,Jan,Feb\nCork,5,6\n")
-    for length in 0, 5, whole.index(",40"), len(whole) - 2, len(whole):
-        assert ws.containers.list() == []
-        (drop / "tv_1.csv").write_text(whole[:length])
-        os.utime(drop / "tv_1.csv", (0, 0))
-        inbox.check(threading.Event()), inbox.check(threading.Event())
-    assert list(ws.containers.read("tv")["Feb"]) == [2, 40, 6]
-
-
-def test_a_file_without_a_last_line_break_loads_after_stall_seconds(connect, drop):
-    ws = connect(settings(APPEND + "stall_seconds = 0.1\n"))
-    inbox = Inbox(ws, drop, ws.settings.inboxes)
-    (drop / "tv_1.csv").write_text("Brand,Jan\nAcme,1")
-    eventually(lambda: inbox.check(threading.Event()) or ws.containers.list())
-
-
-@pytest.mark.parametrize("write", ["to_excel", "to_parquet", "to_json", "to_csv"])
-def test_the_end_of_a_file_tells_whether_it_is_whole(tmp_path, write):
-    file = tmp_path / "table.xlsx"
-    getattr(pd.DataFrame({"Brand": ["Acme", "Bolt"], "Jan": [1, 2], "Feb": [30, 40]}), write)(file)
-    assert ending(file) == "whole"
-    file.write_bytes(file.read_bytes()[:-4])
-    assert ending(file) == ("cut" if write == "to_csv" else "doubtful")
-
-
-def test_a_file_that_grows_after_it_was_loaded_is_reported(connect, drop):
-    ws = connect(settings(APPEND))
-    inbox = Inbox(ws, drop, ws.settings.inboxes)
-    (drop / "tv_1.csv").write_text("Brand,Jan\nAcme,1\n")
-    inbox.check(threading.Event()), inbox.check(threading.Event())
-    with (drop / "processed/tv_1.csv").open("a") as file:
-        file.write("Bolt,2\n")
-    inbox.check(threading.Event())
-    assert "tv_1.csv: It grew after it was loaded" in ws.alerts.unwell()[0]
-
-
 def test_files_can_be_merged(connect, drop):
     ws = connect(settings('container = "tv"\nmode = "merge"\nby = ["Brand"]\n'))
     for text in "Brand,Jan\nAcme,1\nBolt,2\n", "Brand,Jan\nBolt,3\nCork,4\n":
@@ -116,7 +69,7 @@ def test_files_can_be_merged(connect, drop):
 
 
 def test_a_file_that_is_new_or_still_grows_is_left_alone(connect, drop):
-    ws = connect(settings(APPEND))
+    ws = connect(settings(APPEND + "stall_seconds = 0\n"))
     inbox = Inbox(ws, drop, ws.settings.inboxes)
     for line in ("Brand,Jan\n", "Acme,1\n", "Bolt,2\n"):
         with (drop / "tv_1.csv").open("a") as file:
@@ -126,15 +79,6 @@ def test_a_file_that_is_new_or_still_grows_is_left_alone(connect, drop):
     assert files(drop) == ["tv_1.csv"]
     inbox.check(threading.Event())
     assert brands(ws) == ["Acme", "Bolt"]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells which files are open for writing.")
-def test_a_stalled_copy_is_left_alone(connect, drop):
-    ws = connect(settings(APPEND))
-    with (drop / "tv_1.csv").open("w") as file:
-        print("Brand,Jan\nAcme,1", file=file, flush=True)
-        check(ws, drop)
-        assert files(drop) == ["tv_1.csv"]
 
 
 class Crash(BaseException):
@@ -154,7 +98,7 @@ def crash_in(step, ws, drop, monkeypatch):
 def test_a_file_loads_once_across_a_crash(connect, drop, monkeypatch, moment):
     ws = connect(settings(APPEND))
     (drop / "tv_1.csv").write_text("Brand,Jan\nAcme,1\n")
-    step = (ws.containers, "load") if moment == "before the load" else (Inbox, "_put_away")
+    step = (ws.containers, "load") if moment == "before the load" else (Inbox, "_place")
     crash_in(step, ws, drop, monkeypatch)
     ws.containers.append("tv", pd.DataFrame({"Brand": ["Meanwhile"], "Jan": [2]}))
     check(ws, drop)

@@ -1,0 +1,120 @@
+"""The files that an inbox has loaded lately, and the signs that one of them was only a copy's first part."""
+
+import os
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from urllib.parse import quote, unquote_to_bytes
+
+from builder.model.base import now
+from builder.model.containers.container import Container
+from builder.model.errors import ReadError
+from builder.model.triggers.inbox import LoadedFile
+from builder.service.triggers.endings import is_text
+from builder.settings.triggers import InboxSettings
+from builder.workspace import Workspace
+
+_KEPT = 100
+_WATCHED_FOR = timedelta(days=1)
+_CHUNK_BYTES = 2**20
+
+
+class Loaded:
+    """Of one inbox of the settings. Whoever changes it holds the folder's lease."""
+
+    def __init__(self, ws: Workspace, folder: Path, rule: InboxSettings) -> None:
+        self._ws, self._store, self._folder, self._rule = ws, ws.runtime.store, folder, rule
+
+    def add(self, file: Path, place: Path, size: int, container: Container | None, outcome: str) -> None:
+        new = LoadedFile(
+            name=_quoted(file),
+            place=_quoted(place),
+            size=size,
+            version=container.id if container else None,
+            outcome=outcome,
+            at=now(),
+        )
+        self._save([*(each for each in self._files() if each.place != new.place), new])
+
+    def forget(self, loaded: LoadedFile) -> None:
+        self._save([each for each in self._files() if each != loaded])
+
+    def replaced_size(self) -> int:
+        """Of the file whose rows the next one will replace."""
+        return files[-1].size if self._rule.mode == "put" and (files := self._files()) else 0
+
+    def grown(self) -> list[LoadedFile]:
+        """A copy that wakes up goes on writing to its file, wherever that has moved."""
+        found = []
+        for loaded in self._files():
+            with suppress(FileNotFoundError):
+                if now() - loaded.at < _WATCHED_FOR and self.place(loaded).stat().st_size > loaded.size:
+                    found.append(loaded)
+        return found
+
+    def can_repeat(self, loaded: LoadedFile) -> bool:
+        """Whether loading it again would neither double rows nor undo newer ones."""
+        return self._rule.container is None or (self._rule.mode != "append" and loaded == self._last()[0])
+
+    def require_separate(self, file: Path) -> None:
+        """A copy that opens its file anew goes on under the old name, or starts again there."""
+        last, container = self._last()
+        if not (last and container and last.name == _quoted(file) and now() - last.at < _WATCHED_FOR):
+            return
+        earlier, line = self.place(last), _first_line(file)
+        if not (earlier.exists() and is_text(line)):
+            return
+        if line != _first_line(earlier):
+            read = self._ws.containers.rehearse(container.name, file, **self._rule.read_options.given)
+            if not {c.name.casefold() for c in read.columns} & {c.name.casefold() for c in container.columns}:
+                undo = "restore the version before it, and " * (self._rule.mode == "append")
+                raise ReadError(
+                    f"It has none of the columns of `{container.name}`, and may be the rest of the last "
+                    f"file. Then version {container.version} is incomplete: {undo}drop the whole file again. "
+                    "Otherwise give this one another name."
+                )
+        elif self._rule.mode == "append" and _extends(file, earlier):
+            raise ReadError(
+                "It begins with all of the last file, whose copy may have broken off. Version "
+                f"{container.version} of `{container.name}` has those rows already. "
+                "Restore the version before it, then drop this file again."
+            )
+
+    def place(self, loaded: LoadedFile) -> Path:
+        return self._folder / "processed" / os.fsdecode(unquote_to_bytes(loaded.place))
+
+    def origin(self, loaded: LoadedFile) -> Path:
+        return self._folder / os.fsdecode(unquote_to_bytes(loaded.name))
+
+    def _last(self) -> tuple[LoadedFile, Container] | tuple[None, None]:
+        """The last file, while the container is as that left it."""
+        files, container = self._files(), self._store.containers.find(self._rule.container or "")
+        return (
+            (files[-1], container)
+            if files and container and files[-1].version == container.id
+            else (None, None)
+        )
+
+    def _files(self) -> list[LoadedFile]:
+        return self._store.watches.loaded(self._rule.watch())
+
+    def _save(self, files: list[LoadedFile]) -> None:
+        self._store.watches.save_loaded(self._rule.watch(), files[-_KEPT:])
+
+
+def _quoted(file: Path) -> str:
+    return quote(os.fsencode(file.name))
+
+
+def _first_line(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.readline(_CHUNK_BYTES)
+
+
+def _extends(file: Path, earlier: Path) -> bool:
+    """Every file begins with a header, so the earlier one must have more than that."""
+    with file.open("rb") as new, earlier.open("rb") as old:
+        while chunk := old.read(_CHUNK_BYTES):
+            if new.read(len(chunk)) != chunk:
+                return False
+        return old.tell() > len(_first_line(earlier)) and bool(new.read(1))

@@ -1,0 +1,274 @@
+"""A copy into an inbox that stalls is not taken for a finished file."""
+
+import os
+import sys
+import threading
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from builder.model.errors import SettingsError
+from builder.service.triggers import arrivals
+from builder.service.triggers.endings import ending
+from builder.service.triggers.inbox import Inbox
+from tests.service.triggers.test_inbox import APPEND, brands, files, settings
+
+PUT = 'container = "tv"\n'
+MERGE = PUT + 'mode = "merge"\nby = ["Brand"]\n'
+HALF, REST = "Brand,Jan\nAcme,1\n", "Bolt,2\nCork,3\n"
+WHOLE = ["Acme", "Bolt", "Cork"]
+SHORT, LONG = 30, 600
+
+
+@pytest.fixture
+def watch(connect, drop, monkeypatch):
+    """Starts a worker's inbox. `wait` checks it before and after moving its clock on."""
+    clock = SimpleNamespace(monotonic=lambda: clock.now, now=0)
+    monkeypatch.setattr(arrivals, "time", clock)
+
+    def start(rule):
+        ws = connect(settings(rule))
+        inbox = Inbox(ws, drop, ws.settings.inboxes)
+
+        def wait(seconds=0):
+            inbox.check(threading.Event())
+            clock.now += seconds
+            inbox.check(threading.Event())
+
+        return ws, wait
+
+    return start
+
+
+def add(file, text):
+    """As a writer that the worker cannot see: the file is closed while it stalls."""
+    with file.open("a") as stream:
+        stream.write(text)
+
+
+def test_a_cut_row_holds_the_file_and_newer_files_wait_for_it(watch, drop):
+    ws, wait = watch(APPEND)
+    whole = "Brand,Jan,Feb\nAcme,1,2\nBolt,30,40\n"
+    (drop / "tv_2.csv").write_text("Brand,Jan,Feb\nCork,5,6\n")
+    for length, stall in (0, SHORT), (5, SHORT), (whole.index(",40"), LONG), (-2, SHORT), (None, SHORT):
+        (drop / "tv_1.csv").write_text(whole[:length])
+        os.utime(drop / "tv_1.csv", (0, 0))
+        wait(stall - 1)
+        assert ws.containers.list() == []
+    wait(1)
+    assert list(ws.containers.read("tv")["Feb"]) == [2, 40, 6]
+
+
+def test_a_file_without_a_last_line_break_loads_after_stall_seconds(watch, drop):
+    ws, wait = watch(APPEND)
+    (drop / "tv_1.csv").write_text(HALF.strip())
+    wait(SHORT)
+    assert brands(ws) == ["Acme"]
+
+
+@pytest.mark.parametrize("write", ["to_excel", "to_parquet", "to_json", "to_csv"])
+def test_the_end_of_a_file_tells_whether_it_is_whole(tmp_path, write):
+    file = tmp_path / "table.xlsx"
+    getattr(pd.DataFrame({"Brand": ["Acme", "Bolt"], "Jan": [1, 2], "Feb": [30, 40]}), write)(file)
+    assert ending(file) == "whole"
+    file.write_bytes(file.read_bytes()[:-4])
+    assert ending(file) == ("cut" if write == "to_csv" else "doubtful")
+
+
+@pytest.mark.parametrize("write", ["to_excel", "to_parquet"])
+def test_an_end_mark_settles_all_doubts(tmp_path, write):
+    getattr(pd.DataFrame({"Brand": ["Acme"]}), write)(file := tmp_path / "table.xlsx")
+    assert ending(file, grew=True, replaces=10**9) == "whole"
+
+
+def test_a_file_that_was_seen_growing_waits_and_keeps_its_turn(watch, drop):
+    ws, wait = watch(APPEND)
+    add(drop / "tv_1.csv", "Brand,")
+    os.utime(drop / "tv_1.csv", (0, 0))
+    add(drop / "tv_2.csv", "Brand,Jan\nNewer,9\n")
+    os.utime(drop / "tv_2.csv", (1, 1))
+    wait()
+    for piece in "Jan\nAcme,1\n", REST:
+        add(drop / "tv_1.csv", piece)
+        wait(SHORT - 1)
+        assert ws.containers.list() == []
+    wait(1)
+    assert brands(ws) == [*WHOLE, "Newer"]
+
+
+def test_a_file_that_is_renamed_into_place_does_not_wait(watch, drop):
+    ws, wait = watch(APPEND)
+    for piece in HALF, REST:
+        add(drop / "tv_1.csv.part", piece)
+        wait()
+    (drop / "tv_1.csv.part").rename(drop / "tv_1.csv")
+    wait()
+    assert brands(ws) == WHOLE
+
+
+@pytest.mark.parametrize(
+    "content",
+    [HALF + "B" * (4096 - len(HALF) - 3) + ",2\n", HALF + "\0" * len(REST)],
+    ids=["at the end of a block", "in space that was set aside"],
+)
+def test_a_copy_that_stops_where_copies_stop_waits_long(watch, drop, content):
+    _, wait = watch(APPEND)
+    (drop / "tv_1.csv").write_text(content)
+    wait(LONG - 1)
+    assert files(drop) == ["tv_1.csv"]
+    wait(1)
+    assert "tv_1.csv" not in files(drop)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_the_zeros_of_a_wide_encoding_are_no_such_space(tmp_path, encoding):
+    (file := tmp_path / "tv.csv").write_text(HALF, encoding)
+    assert ending(file) == "whole"
+
+
+def test_a_replacement_that_is_much_smaller_waits_long_also_after_a_restart(watch, drop):
+    ws, wait = watch(PUT)
+    add(drop / "tv.csv", HALF + REST)
+    wait()
+    ws, wait = watch(PUT)
+    add(drop / "tv.csv", HALF)
+    wait(LONG - 1)
+    assert brands(ws) == WHOLE
+    wait(1)
+    assert brands(ws) == ["Acme"]
+
+
+def test_a_smaller_file_is_appended_at_once(watch, drop):
+    ws, wait = watch(APPEND)
+    for name, text in ("tv_1.csv", HALF + REST), ("tv_2.csv", "Brand,Jan\nD,4\n"):
+        add(drop / name, text)
+        wait()
+    assert brands(ws) == [*WHOLE, "D"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells which files are open for writing.")
+def test_a_file_that_is_open_for_writing_holds_newer_ones_back(watch, drop):
+    ws, wait = watch(APPEND)
+    with (drop / "tv_1.csv").open("w") as file:
+        print(HALF, end="", file=file, flush=True)
+        add(drop / "tv_2.csv", "Brand,Jan\nNewer,9\n")
+        wait(LONG)
+        assert files(drop) == ["tv_1.csv", "tv_2.csv"]
+    wait()
+    assert brands(ws) == ["Acme", "Newer"]
+
+
+def test_with_a_marker_a_file_waits_for_it_and_no_longer(watch, drop):
+    ws, wait = watch(PUT + 'marker = ".done"\n')
+    add(drop / "tv.csv", HALF)
+    wait(LONG)
+    assert ws.containers.list() == []
+    add(drop / "tv.csv", REST.strip())
+    (drop / "tv.csv.done").touch()
+    wait()
+    assert brands(ws) == WHOLE and files(drop) == ["processed/tv.csv"]
+
+    add(drop / "tv.csv", HALF)  # The last marker does not count again.
+    wait(LONG)
+    assert brands(ws) == WHOLE and ws.alerts.unwell() == []
+
+
+def test_a_marker_that_is_older_than_its_file_does_not_count(watch, drop):
+    ws, wait = watch(PUT + 'marker = ".done"\n')
+    (drop / "tv.csv.done").touch()
+    wait(LONG)
+    assert files(drop) == ["tv.csv.done"]
+    add(drop / "tv.csv", HALF)
+    os.utime(drop / "tv.csv.done", (0, 0))
+    wait(LONG)
+    assert ws.containers.list() == []
+    (drop / "tv.csv.done").touch()
+    wait()
+    assert brands(ws) == ["Acme"]
+
+
+def test_a_file_that_never_finishes_is_reported_once(watch, drop):
+    ws, wait = watch(PUT + 'marker = ".done"\n')
+    add(drop / "tv.csv", HALF)
+    wait(3600)
+    assert "`tv.csv.done`" in ws.alerts.unwell()[0]
+    ws.alerts.dismiss("drop/*")
+    wait(3600)
+    assert ws.alerts.unwell() == []
+
+
+@pytest.mark.parametrize("marker", ["", "a/b"])
+def test_a_marker_is_the_end_of_a_name(watch, marker):
+    with pytest.raises(SettingsError, match="marker"):
+        watch(PUT + f'marker = "{marker}"\n')
+
+
+@pytest.mark.parametrize("rule", [PUT, MERGE], ids=["put", "merge"])
+def test_a_file_that_grows_after_it_was_taken_is_loaded_again_also_after_a_restart(watch, drop, rule):
+    ws, wait = watch(rule)
+    add(drop / "tv.csv", HALF)
+    wait()
+    ws, wait = watch(rule)
+    add(drop / "processed/tv.csv", REST[:3])
+    wait()
+    assert "tv.csv: It grew after it was loaded" in ws.alerts.unwell()[0]
+    add(drop / "tv.csv", REST[3:])
+    wait(SHORT)
+    assert brands(ws) == WHOLE and files(drop) == ["processed/tv.csv"] and ws.alerts.unwell() == []
+
+
+@pytest.mark.parametrize("newer", ["none", "waiting", "loaded"])
+def test_a_grown_file_that_would_double_or_undo_rows_is_failed(watch, drop, newer):
+    ws, wait = watch(APPEND if newer == "none" else PUT)
+    add(drop / "tv_1.csv", HALF)
+    wait()
+    if newer != "none":
+        add(drop / "tv_2.csv", "Brand,Jan\nNewer,9" + "\n" * (newer == "loaded"))
+        wait()
+    add(drop / "processed/tv_1.csv", REST)
+    wait()
+    assert "tv_1.csv: It grew after it was loaded" in ws.alerts.unwell()[0]
+    assert "version 1" in (drop / "failed/tv_1.csv.reason.txt").read_text()
+    wait(LONG)
+    assert brands(ws) == ["Acme" if newer == "none" else "Newer"]
+
+
+def test_a_larger_file_in_the_place_of_one_that_was_cleared_away_has_not_grown(watch, drop):
+    ws, wait = watch(PUT)
+    for text in HALF, HALF + REST:
+        (drop / "processed/tv.csv").unlink(missing_ok=True)
+        add(drop / "tv.csv", text)
+        wait(), wait()
+    assert files(drop) == ["processed/tv.csv"] and ws.alerts.unwell() == []
+
+
+@pytest.mark.parametrize("rule", [PUT, APPEND, MERGE], ids=["put", "append", "merge"])
+def test_the_rest_of_a_file_that_comes_under_its_old_name_is_failed(watch, drop, rule):
+    ws, wait = watch(rule)
+    for piece in HALF, REST:
+        add(drop / "tv_1.csv", piece)
+        wait(LONG)
+    assert brands(ws) == ["Acme"] and "the rest of the last file" in ws.alerts.unwell()[0]
+
+
+def test_a_copy_that_starts_again_is_not_appended_to_its_own_half(watch, drop):
+    ws, wait = watch(APPEND)
+    ws.containers.put("tv", pd.DataFrame({"Brand": ["Old"], "Jan": [0]}))
+    for text in HALF, HALF + REST:
+        add(drop / "tv_1.csv", text)
+        wait()
+    assert brands(ws) == ["Old", "Acme"] and "begins with all of the last file" in ws.alerts.unwell()[0]
+    ws.containers.restore("tv", 1)
+    (drop / "failed/tv_1.csv").rename(drop / "tv_1.csv")
+    wait()
+    assert brands(ws) == ["Old", *WHOLE]
+
+
+def test_other_files_under_the_same_name_load(watch, drop):
+    ws, wait = watch(APPEND)
+    ws.containers.put("tv", pd.DataFrame({"Brand": ["Old"], "Jan": [0]}))
+    for text in "Brand,Jan\nZ,0\n", "Brand,Jan\n", HALF, "Jan,Brand\n2,Bolt\n":
+        add(drop / "tv_1.csv", text)
+        wait()
+    assert brands(ws) == ["Old", "Z", "Acme", "Bolt"]
