@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from warnings import catch_warnings
 
 import typer
 
@@ -60,3 +61,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         print(f"Warning: {warning}", file=sys.stderr)
+
+
+@contextmanager
+def showing_warnings() -> Iterator[None]:
+    """Those that the workspace gives as Python's warnings."""
+    with catch_warnings(record=True) as caught:
+        yield
+    warn(str(warning.message) for warning in caught if warning.category is UserWarning)

@@ -1,13 +1,20 @@
 """Commands about definitions."""
 
 import sys
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from builder.cli.common import DatasourceName, Json, print_json, print_table, warn, workspace
+from builder.cli.common import (
+    DatasourceName,
+    Json,
+    print_json,
+    print_table,
+    showing_warnings,
+    warn,
+    workspace,
+)
 from builder.model.errors import count
 
 if TYPE_CHECKING:
@@ -28,7 +35,7 @@ def apply(
 ) -> None:
     """Check and save datasources, recipes, mappings and triggers: all of them or none."""
     trial = check or diff
-    with workspace() as ws:
+    with workspace() as ws, showing_warnings():
         changes = ws.definitions.apply(file, check=trial, target=target)
         revisions = {c.name: ws.datasources.revision(c.name) for c in changes if c.kind == "datasource"}
     if as_json:
@@ -110,9 +117,8 @@ def rename_datasource(
 @commands.command()
 def forget(name: DatasourceName, as_json: Json = False) -> None:
     """Delete a datasource and its runs. What it has published stays."""
-    with workspace() as ws, warnings.catch_warnings(record=True) as caught:
+    with workspace() as ws, showing_warnings():
         ws.datasources.delete(name)
-    warn(str(warning.message) for warning in caught if warning.category is UserWarning)
     if as_json:
         print_json({"deleted": name})
     else:

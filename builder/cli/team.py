@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.common import DatasourceName, Json, print_json, print_table, workspace
+from builder.cli.common import DatasourceName, Json, print_json, print_table, showing_warnings, workspace
 
 commands = typer.Typer()
 
@@ -38,7 +38,7 @@ def revert(
     as_json: Json = False,
 ) -> None:
     """Save an earlier revision of a datasource's definition as the newest."""
-    with workspace() as ws:
+    with workspace() as ws, showing_warnings():
         before = ws.datasources.revision(name)
         ws.audit.revert(name, revision)
         saved, diff = ws.datasources.revision(name), ws.audit.diff(name, before)

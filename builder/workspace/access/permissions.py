@@ -23,7 +23,7 @@ _MEMBERS: dict[Role, dict[str, str]] = {
         "Alerts": "dismiss",
         "Audit": "revert",
         "Containers": "append check_flow derive import_flow load merge put refresh rehearse remove restore",
-        "Datasources": "group_filter save",
+        "Datasources": "group_filter save save_quietly",
         "Definitions": "apply",
         "Drafts": "create delete edit save save_with",
         "Mappings": "import_csv set",

@@ -159,7 +159,7 @@ _RECORDERS: dict[str, Callable[[_Call], Any]] = {
     "Containers.derive": partial(_definition, "container"),
     "Containers.delete": partial(_plain, "deleted", "container"),
     "Containers.rename": partial(_renamed, "container"),
-    "Datasources.save": partial(_definition, "datasource"),
+    "Datasources.save_quietly": partial(_definition, "datasource"),
     "Datasources.delete": partial(_definition, "datasource"),
     "Datasources.rename": partial(_renamed, "datasource"),
     "Recipes.save": partial(_definition, "container"),

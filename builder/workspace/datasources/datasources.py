@@ -15,7 +15,7 @@ from builder.runtime.context import actor, showing_progress
 from builder.runtime.lease import leased
 from builder.runtime.runtime import Runtime
 from builder.store.datasources.renaming import Renaming
-from builder.workspace.datasources import row_security
+from builder.workspace.datasources import references, row_security
 from builder.workspace.surface import Surface
 from builder.workspace.triggers import Triggers
 
@@ -31,7 +31,16 @@ class Datasources(Surface):
         """Check a definition against its containers and store it. All problems are reported at once.
 
         With `if_revision`, it is refused unless that is still the stored `revision`.
+        A trigger or mapping that it names may be saved later, so one that is missing only gives a warning.
         """
+        self.save_quietly(datasource, if_revision=if_revision)
+        for warning in references.unsaved(self._runtime.store, datasource):
+            warnings.warn(
+                f"`{datasource.name}` is saved, but names something that is not. {warning}", stacklevel=2
+            )
+        return datasource
+
+    def save_quietly(self, datasource: Datasource, *, if_revision: int | None = None) -> Datasource:
         if not isinstance(datasource, Datasource):
             raise DefinitionError(
                 "Give a builder.Datasource. `Datasource.from_toml(text)` reads one from TOML."

@@ -49,7 +49,9 @@ class Drafts:
     def save(self, draft: Draft, *, overwrite: bool = False) -> None:
         """Refused if somebody else has saved meanwhile, unless `overwrite`."""
         if draft.changed:
-            self._datasources.save(draft.datasource, if_revision=None if overwrite else draft.revision)
+            self._datasources.save_quietly(
+                draft.datasource, if_revision=None if overwrite else draft.revision
+            )
             self.discard(draft.name)
 
     def save_with(self, name: str, change: Callable[[Datasource], Datasource]) -> None:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from builder.model.containers.container import Container
 from builder.model.definitions.datasource import Datasource, unknown_channels
-from builder.model.errors import BuilderError, DefinitionError
+from builder.model.errors import BuilderError, DefinitionError, NotFoundError
 from builder.model.recipes.recipe import Recipe
 from builder.model.triggers.trigger import Trigger
 from builder.pipeline import planning
+from builder.workspace.datasources.references import unknown, unsaved
 from builder.workspace.definitions.kinds import KINDS, Definition, Key, key_of
 
 if TYPE_CHECKING:
@@ -22,28 +23,33 @@ def check(
     """The changed definitions in an order in which they can be saved, and the problems. Stores nothing."""
     recipes = {each.name: each for each in found.values() if isinstance(each, Recipe)}
     datasources = {each.name: each for each in found.values() if isinstance(each, Datasource)}
+    names = {*recipes, *ws.runtime.store.containers.names()}
+    lacking = {name: unknown("container", recipe.inputs, names) for name, recipe in recipes.items()}
+    containers: dict[str, Container] = {}
     problems: list[str] = []
     try:
-        containers = _derived(ws, recipes, [name for kind, name in changed if kind == "recipe"])
+        if not any(lacking.values()):
+            containers = _derived(ws, recipes, [name for kind, name in changed if kind == "recipe"])
     except BuilderError as error:
         if error.retryable:
             raise
-        containers, problems = (
-            {},
-            list(error.problems if isinstance(error, DefinitionError) else [str(error)]),
-        )
-    unknown = recipes.keys() if problems else set()
+        problems = list(error.problems if isinstance(error, DefinitionError) else [str(error)])
+    uncomputed = recipes.keys() if problems or any(lacking.values()) else set()
     others = [saved for saved in ws.datasources.list() if saved.name not in datasources]
-    names = {each.name.casefold(): each.name for each in [*datasources.values(), *others]}
+    spellings = {each.name.casefold(): each.name for each in [*datasources.values(), *others]}
     for file, definition in found.items():
         faults: list[str] = []
         if isinstance(definition, Trigger):
             faults = ws.triggers.problems(definition, datasources, recipes)
+        elif isinstance(definition, Recipe):
+            faults = lacking[definition.name]
         elif isinstance(definition, Datasource):
-            if unknown.isdisjoint(source.container for source in definition.sources):
+            if uncomputed.isdisjoint(sources := [source.container for source in definition.sources]):
                 faults = _datasource_problems(ws, definition, containers)
+            else:  # Its columns are not known.
+                faults = unknown("container", sources, names) + _target_problems(ws, definition)
             faults += unknown_channels(definition.notify, ws.settings.channels)
-            if (twin := names[definition.name.casefold()]) != definition.name:
+            if (twin := spellings[definition.name.casefold()]) != definition.name:
                 faults.append(
                     f"`{definition.name}` differs from the datasource `{twin}` only in letter case."
                 )
@@ -55,6 +61,26 @@ def check(
         return list(KINDS).index(kind), list(containers).index(name) if name in containers else 0
 
     return sorted((each for each in found.values() if key_of(each) in changed), key=place), problems
+
+
+def unsaved_names(ws: "Workspace", found: Mapping[Path, Definition]) -> list[str]:
+    """The triggers and mappings that datasources name, and that are neither among the files nor saved."""
+    keys = list(map(key_of, found.values()))
+    triggers, mappings = ([name for kind, name in keys if kind == each] for each in ("trigger", "mapping"))
+    return [
+        f"{file}: {problem}"
+        for file, definition in found.items()
+        if isinstance(definition, Datasource)
+        for problem in unsaved(ws.runtime.store, definition, triggers, mappings)
+    ]
+
+
+def _target_problems(ws: "Workspace", datasource: Datasource) -> list[str]:
+    try:
+        ws.settings.target(datasource.target)
+    except NotFoundError as error:
+        return [str(error)]
+    return []
 
 
 def _derived(ws: "Workspace", given: Mapping[str, Recipe], changed: list[str]) -> dict[str, Container]:

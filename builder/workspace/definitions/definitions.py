@@ -1,5 +1,6 @@
 """`ws.definitions`: applying a folder of definitions as a whole, and exporting one."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -80,16 +81,21 @@ class Definitions(Surface):
             for file, new in found.items()
             if isinstance(new, Recipe) and key_of(new) not in saved and new.name in stored
         ]
+        unsaved = checking.unsaved_names(self._ws, found)
+        if check or Path(path).is_dir():  # A file on its own may be followed by what it names.
+            faults += unsaved
         if problems or faults:
             raise DefinitionError(*problems, *faults)
         if not check:
             self._save_all(order, saved)
+        for warning in unsaved:
+            warnings.warn(warning, stacklevel=2)
         return sorted(changes.values(), key=lambda change: (list(KINDS).index(change.kind), change.name))
 
     def export(self, folder: str | Path) -> Exported:
         """Write every definition below a folder, with the schema for editors."""
-        written, warnings = files.write(Path(folder), self._saved().values())
-        return Exported(files=written, warnings=warnings)
+        written, stale = files.write(Path(folder), self._saved().values())
+        return Exported(files=written, warnings=stale)
 
     def find(self, name: str, kind: Kind | None = None) -> Definition:
         """Where kinds share the name, a datasource comes first and then a recipe."""
@@ -101,11 +107,14 @@ class Definitions(Surface):
 
     def _saved(self) -> dict[Key, Definition]:
         ws = self._ws
-        mappings = [MappingDefinition(name=m.name, entries=m.entries) for m in ws.mappings.list()]
+        datasources = ws.datasources.list()
+        # A mapping that is in use and does not exist yet is an empty one.
+        entries: dict[str, dict[str, str]] = {name: {} for d in datasources for name in d.mappings.values()}
+        entries |= {mapping.name: mapping.entries for mapping in ws.mappings.list()}
         everything: list[Definition] = [
-            *mappings,
+            *(MappingDefinition.model_construct(name=name, entries=entries[name]) for name in entries),
             *ws.recipes.list(),
-            *ws.datasources.list(),
+            *datasources,
             *ws.triggers.list(),
         ]
         return {key_of(definition): definition for definition in everything}
@@ -147,7 +156,7 @@ class Definitions(Surface):
         elif isinstance(definition, Recipe):
             ws.recipes.save(definition)
         elif isinstance(definition, Datasource):
-            ws.datasources.save(definition)
+            ws.datasources.save_quietly(definition)
         else:
             ws.triggers.save(definition)
 
