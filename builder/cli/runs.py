@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -86,7 +87,13 @@ def resume(id: RunId, as_json: Json = False) -> None:
 @commands.command()
 def approve(id: RunId, as_json: Json = False) -> None:
     """Publish what a waiting run has staged, also despite a failed check."""
+    from builder.workspace.runs.overriding import overridden
+
     with workspace() as ws:
+        if remarks := overridden(run := ws.runs.get(id)):
+            with redirect_stdout(sys.stderr):
+                _print_findings(run)
+                print("", *remarks, "", sep="\n")
         _conclude(ws.runs.approve(id), as_json)
 
 

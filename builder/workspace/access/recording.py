@@ -17,6 +17,7 @@ from builder.runtime.context import actor
 from builder.runtime.runtime import Runtime
 from builder.store import Store
 from builder.workspace.access import definitions
+from builder.workspace.runs.overriding import overridden
 
 _RECORDING: ContextVar[bool] = ContextVar("recording", default=False)
 _VERSION_VERBS = {
@@ -128,14 +129,16 @@ def _renamed(kind: Kind, call: _Call) -> Any:
 def _decision(verb: str | None, call: _Call) -> Any:
     """About a run. It stands even if the run then fails."""
     verb = verb or call.arguments["action"].replace("waived", "waived the checks of")
+    passed = call.store.runs.find(call.name) if verb.startswith(("approved", "waived")) else None
+    remarks = overridden(passed, publishing=verb == "approved") if passed else []
     try:
         run = call.run()
     except BuilderError as error:
         if error.run_id and (failed := call.store.runs.find(error.run_id)):
-            call.record(verb, "datasource", failed.datasource, f"Run {failed.id}.")
+            call.record(verb, "datasource", failed.datasource, " ".join([f"Run {failed.id}.", *remarks]))
         raise
     if verb != "resumed" and run.status != "superseded":
-        call.record(verb, "datasource", run.datasource, f"Run {run.id}.")
+        call.record(verb, "datasource", run.datasource, " ".join([f"Run {run.id}.", *remarks]))
     return run
 
 
