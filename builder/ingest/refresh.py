@@ -116,9 +116,9 @@ def outdated(runtime: Runtime, names: Iterable[str]) -> list[str]:
     if not derived:
         return []
     ids, zone, day = runtime.store.containers.ids(), runtime.settings.reporting_zone, today(runtime)
-    found = runtime.store.containers.several(derived).values()
-    behind = [c.name for c in found if c.derivation and not c.derivation.is_current(ids, zone, day)]
-    affected = set(downstream(inputs, behind))
+    found, damaged = runtime.store.containers.readable(derived)
+    behind = [c.name for c in found.values() if c.derivation and not c.derivation.is_current(ids, zone, day)]
+    affected = set(downstream(inputs, [*behind, *damaged]))
     return [name for name in derived if name in affected]
 
 
@@ -127,10 +127,14 @@ def recipe_health(runtime: Runtime) -> dict[str, RecipeHealth]:
     store = runtime.store
     names = list(store.containers.recipe_inputs())
     health = {name: RecipeHealth(name=name, status="current") for name in names}
-    for name in outdated(runtime, names):
+    behind = outdated(runtime, names)
+    damaged = store.containers.readable(behind).damaged if behind else {}
+    for name in behind:
         recent = store.refreshes.newest(name, _RECENT)
         ended = next((record for record in recent if record.status in ("done", "failed")), None)
-        if ended and ended.status == "failed":
+        if name in damaged:
+            health[name] = RecipeHealth(name=name, status="failed", error=damaged[name])
+        elif ended and ended.status == "failed":
             health[name] = RecipeHealth(name=name, status="failed", error=ended.error, since=ended.ended_at)
         elif recent and recent[0].status == "running" and store.recipe_states.get(name).leased:
             health[name] = RecipeHealth(name=name, status="running", since=recent[0].started_at)

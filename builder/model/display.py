@@ -10,15 +10,15 @@ T = TypeVar("T")
 
 
 class Listing(list[T]):
-    """A list that displays as a table of these attributes of its items."""
+    """A list that displays as a table of these attributes of its items, with notes below it."""
 
-    def __init__(self, items: Iterable[T], title: str, attributes: str) -> None:
+    def __init__(self, items: Iterable[T], title: str, attributes: str, notes: Iterable[str] = ()) -> None:
         super().__init__(items)
-        self._title, self._attributes = title, attributes.split()
+        self._title, self._attributes, self._notes = title, attributes.split(), list(notes)
 
     def _repr_html_(self) -> str:
         rows = [[_shown(getattr(item, name)) for name in self._attributes] for item in self]
-        return html_table(f"{self._title}: {len(self):,}", self._attributes, rows)
+        return html_table(f"{self._title}: {len(self):,}", self._attributes, rows, self._notes)
 
 
 def _shown(value: object) -> str:

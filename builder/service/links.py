@@ -37,7 +37,7 @@ def follow_links(
     try:
         while not stop.is_set():
             if (ids := runtime.store.containers.ids()) != seen:
-                linked = runtime.store.containers.linked()
+                linked = runtime.store.containers.linked().found.values()
                 seen, sources = ids, {(c.name, digest(c.link, c.query)): c.link or c.query for c in linked}
                 for gone in following.keys() - sources.keys():
                     following.pop(gone).set()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from pymongo.database import Database
 from pymongo.errors import DuplicateKeyError
@@ -16,6 +16,14 @@ from builder.model.errors import NotFoundError, not_found
 from builder.store.base import Document, Repository, pack, translated, unpack
 
 Version = TypeVar("Version", Container, Mapping)
+
+
+class Readable(NamedTuple):
+    """Containers by name, apart from those whose records are damaged, so that one does not hide the rest."""
+
+    found: dict[str, Container]
+    damaged: dict[str, str]
+    """What to say of each."""
 
 
 class _Versioned(Repository, Generic[Version]):
@@ -114,8 +122,12 @@ class Containers(_Versioned[Container]):
         found = [ContainerSummary(name=d.pop("_id"), **d) for d in self._current.find({}, fields)]
         return sorted(found, key=lambda summary: summary.name.casefold())
 
-    def linked(self) -> list[Container]:
-        return [unpack(Container, document) for document in self._current.find({"linked": True})]
+    def readable(self, names: Iterable[str]) -> Readable:
+        """Those of these names that exist."""
+        return self._readable({"_id": {"$in": list(names)}})
+
+    def linked(self) -> Readable:
+        return self._readable({"linked": True})
 
     def recipe_inputs(self) -> dict[str, list[str]]:
         """The containers that each derived container is made from."""
@@ -130,11 +142,24 @@ class Containers(_Versioned[Container]):
 
     def history(self, current: Container) -> list[Container]:
         """Newest first."""
+        versions, damaged = self.readable_history(current)
+        if damaged:
+            raise DamagedError(damaged[0])
+        return versions
+
+    def readable_history(self, current: Container) -> tuple[list[Container], list[str]]:
+        """The versions that can be read, newest first, and what to say of each of the others."""
+        versions, damaged = [current], []
         older = self._archive.find({"lineage": current.lineage, "version": {"$lt": current.version}})
-        return [
-            current,
-            *(unpack(Container, d).replace(name=current.name) for d in older.sort("version", -1)),
-        ]
+        for document in older.sort("version", -1):
+            try:
+                versions.append(unpack(Container, document).replace(name=current.name))
+            except DamagedError:
+                damaged.append(
+                    f"Container `{current.name}` is damaged in version {document['version']}, "
+                    "whose record cannot be read. Restore the database from a backup."
+                )
+        return versions, damaged
 
     def rename_history(self, current: Container) -> None:
         self._archive.update_many({"lineage": current.lineage}, {"$set": {"name": current.name}})
@@ -173,6 +198,15 @@ class Containers(_Versioned[Container]):
         wanted = {"id": {"$nin": list(without)}}
         documents = [*self._current.find({}, {"parts": 1}), *self._archive.find(wanted, {"parts": 1})]
         return {part for document in documents for part in document["parts"]}
+
+    def _readable(self, query: Document) -> Readable:
+        result = Readable({}, {})
+        for document in self._current.find(query):
+            try:
+                result.found[document["_id"]] = unpack(Container, document)
+            except DamagedError as error:
+                result.damaged[document["_id"]] = str(error)
+        return result
 
     def _fields(self, version: Container) -> Document:
         return super()._fields(version) | {

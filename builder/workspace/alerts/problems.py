@@ -55,9 +55,11 @@ class _Search:
     def links(self) -> Iterator[Problem]:
         if errors := self._store.watches.link_errors():
             failing = {name: errors[id] for name, id in self._store.containers.ids().items() if id in errors}
-            for name, container in self._store.containers.several(failing).items():
+            for name, container in self._store.containers.readable(failing).found.items():
                 kind: ProblemKind = "query" if container.query else "link"
                 yield self._problem(kind, name, failing[name], self._fed_by([name]))
+        for name, fault in self._store.containers.linked().damaged.items():
+            yield self._problem("link", name, f"`{name}` follows nothing now. {fault}", self._fed_by([name]))
 
     def recipes(self) -> Iterator[Problem]:
         for health in recipe_health(self._runtime).values() if self._inputs else ():

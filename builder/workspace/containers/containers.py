@@ -1,7 +1,8 @@
 """`ws.containers`."""
 
 import builtins
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, cast
 
@@ -32,6 +33,7 @@ from builder.workspace.containers.recipes import Recipes
 from builder.workspace.surface import Surface
 
 _LISTED = "name version rows change changed_at"
+_LOGGER = logging.getLogger("builder.containers")
 
 
 class Containers(Surface):
@@ -138,9 +140,10 @@ class Containers(Surface):
         return self._store.containers.get(name)
 
     def list(self) -> builtins.list[Container]:
+        """One whose record is damaged is left out, with a warning that names it."""
         names = self._store.containers.names()
-        found = self._store.containers.several(names)
-        return Listing((found[name] for name in names if name in found), "Containers", _LISTED)
+        found, damaged = self._store.containers.readable(names)
+        return _listed((found[name] for name in names if name in found), "Containers", damaged.values())
 
     def read(self, name: str, *, version: int | None = None, rows: int | None = None) -> pd.DataFrame:
         """A container as a pandas frame: all of it, or its first `rows`."""
@@ -151,7 +154,8 @@ class Containers(Surface):
 
     def history(self, name: str) -> builtins.list[Container]:
         """The kept versions, newest first."""
-        return Listing(self._store.containers.history(self.get(name)), "Versions", _LISTED)
+        versions, damaged = self._store.containers.readable_history(self.get(name))
+        return _listed(versions, "Versions", damaged)
 
     def restore(self, name: str, version: int) -> Container:
         """Make an earlier version's rows the newest version. This ends a link, which would undo it."""
@@ -257,6 +261,12 @@ class Containers(Surface):
     def batches(self, container: Container, rows: int | None = None) -> Iterator[pa.RecordBatch]:
         """All rows or the first `rows`, fetching one part at a time."""
         return _first(batches(self._store, container), container.rows if rows is None else rows)
+
+
+def _listed(containers: Iterable[Container], title: str, damaged: Collection[str]) -> Listing[Container]:
+    for fault in damaged:
+        _LOGGER.warning(fault, extra={"event": "container.damaged"})
+    return Listing(containers, title, _LISTED, damaged)
 
 
 def _first(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:

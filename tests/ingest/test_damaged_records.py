@@ -1,0 +1,71 @@
+"""A container whose record is damaged is named, and the others go on working."""
+
+import pytest
+
+from builder import BuilderError
+from tests.support import cli, eventually, media, spend
+
+DAMAGED = "`broken` is damaged"
+
+
+def damage(ws, name, collection="containers"):
+    records = ws.runtime.store.database[collection]
+    body = bytearray(records.find_one({"_id": name})["body"])
+    body[len(body) // 2] ^= 1
+    records.update_one({"_id": name}, {"$set": {"body": bytes(body)}})
+
+
+@pytest.fixture(params=["uploaded", "linked", "derived"])
+def broken(request, ws, orders):
+    """Damages the container "broken", beside the published "Media". Gives its kind."""
+    ws.build(media(ws).name)
+    orders.insert_one({"_id": 1})
+    if request.param == "uploaded":
+        ws.containers.put("broken", spend(("Acme", 1, 2)))
+    elif request.param == "linked":
+        ws.containers.link("broken", orders.full_name)
+    else:
+        ws.containers.derive("broken", "radio")
+    damage(ws, "broken")
+    return request.param
+
+
+def test_lists_and_doctor_name_it(ws, broken):
+    listed = ws.containers.list()
+    assert [container.name for container in listed] == ["radio", "tv"]
+    assert DAMAGED in listed._repr_html_()
+    shown = cli("show")
+    assert "radio" in shown.stdout and DAMAGED in shown.stderr
+    verified = cli("doctor", "--verify", check=False)
+    assert verified.returncode == 1 and DAMAGED in verified.stdout
+    with pytest.raises(BuilderError, match=DAMAGED):
+        ws.containers.read("broken")
+
+
+def test_the_others_are_built_renamed_and_cleaned(ws, broken):
+    ws.containers.rename("tv", "telly")
+    ws.containers.append("telly", spend(("Core", 5, 6)))
+    assert ws.build("Media").rows == 8
+    assert [line.status for line in ws.status()] == ["current"]
+    assert ws.clean().parts == 0
+    # One that follows something has stopped doing so, which nothing else would tell.
+    assert [DAMAGED in problem for problem in ws.alerts.unwell()] == [True] * (broken != "uploaded")
+
+
+def test_the_worker_follows_the_other_links(ws, orders, processes):
+    orders.insert_one({"_id": 1})
+    for name in "broken", "orders":
+        ws.containers.link(name, orders.full_name)
+    damage(ws, "broken")
+    processes.worker()
+    orders.insert_one({"_id": 2})
+    eventually(lambda: ws.containers.get("orders").rows == 2)
+
+
+def test_an_earlier_version_does_not_hide_the_history(ws):
+    versions = [ws.containers.put("broken", spend(("Acme", n, 2))) for n in range(3)]
+    damage(ws, versions[1].id, "container_versions")
+    history = ws.containers.history("broken")
+    assert [version.version for version in history] == [3, 1]
+    assert f"{DAMAGED} in version 2" in history._repr_html_()
+    assert ws.containers.restore("broken", 1).version == 4
