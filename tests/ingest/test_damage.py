@@ -74,3 +74,13 @@ def test_doctor_verifies_earlier_versions_and_records(ws):
     )
     with pytest.raises(BuilderError, match="mapping `brands` is damaged"):
         ws.mappings.get("brands")
+
+
+def test_doctor_finds_a_definition_that_has_changed_though_it_can_still_be_read(ws):
+    datasource = media(ws)
+    changed = datasource.to_toml().replace('"radio"', '"radiu"')
+    ws.runtime.store.database["datasources"].update_one({}, {"$set": {"toml": changed}})
+    assert ["`Media` has changed since it was saved" in fault for fault in faults(ws)] == [True]
+    ws.datasources.save(datasource)
+    ws.datasources.rename("Media", "Spend")
+    assert faults(ws) == []

@@ -4,7 +4,7 @@ from pymongo.database import Database
 from pymongo.errors import DuplicateKeyError
 
 from builder.model.access.gates import Gates, binding
-from builder.model.base import now
+from builder.model.base import digest, now
 from builder.model.definitions.datasource import Datasource
 from builder.model.definitions.revisions import KEPT_REVISIONS, Revision
 from builder.model.errors import ConflictError, not_found
@@ -45,6 +45,11 @@ class Definitions(Repository):
 
     def revisions(self) -> dict[str, int]:
         return {document["_id"]: document["revision"] for document in self._collection.find({}, ["revision"])}
+
+    def damaged(self) -> list[str]:
+        """Those whose text is not what was saved. One that was saved without a digest cannot be told."""
+        found = self._collection.find({"digest": {"$exists": True}}, ["toml", "digest"], sort=[("_id", 1)])
+        return [document["_id"] for document in found if digest(document.get("toml")) != document["digest"]]
 
     def using(self, *, container: str | None = None, mapping: str | None = None) -> list[str]:
         query = {"mappings": {"$eq": mapping}} if container is None else {"containers": {"$eq": container}}
@@ -127,9 +132,11 @@ class Definitions(Repository):
 
 
 def _fields(datasource: Datasource) -> Document:
+    text = datasource.to_toml()
     return {
         "format": FORMAT,
-        "toml": datasource.to_toml(),
+        "toml": text,
+        "digest": digest(text),
         "folded": datasource.name.casefold(),
         "containers": [source.container for source in datasource.sources],
         "mappings": list(datasource.mappings.values()),
