@@ -59,3 +59,13 @@ def test_definitions_and_their_revisions_follow_a_container(ws):
     ws.runtime.store.definitions.rename_container("tv", "television", "somebody")
     assert {r.datasource.sources[0].container for r in ws.datasources.history("Media")} == {"television"}
     assert ws.views.users(container="television") == ["Media"]
+
+
+def test_the_plan_says_what_a_containers_new_name_means(ws):
+    media(ws)
+    ws.build("Media")
+    ws.containers.rename("tv", "television")
+    plan = ws.plan("Media")
+    assert any(
+        "`container_id`" in said and "`television`" in said for said in [*plan.reasons, *plan.warnings]
+    )

@@ -10,6 +10,7 @@ import builder
 from builder.model.base import now
 from builder.model.errors import ConflictError, DefinitionError
 from builder.runtime import notifications
+from builder.runtime.channels import open_channel
 from builder.workspace.alerts import problems
 from builder.workspace.alerts.announcing import announce
 from tests import webhook
@@ -179,3 +180,19 @@ def test_a_plain_address_is_a_webhook_and_a_wrong_one_is_not_repeated(connect, h
     media(ws)
     with pytest.raises(DefinitionError, match="Did you mean `hook`"):
         save(ws, "t", {"build": "Media"}, notify=["hok"])
+
+
+@pytest.mark.parametrize(
+    ("url", "service"),
+    [
+        ("https://hooks.slack.com/services/T0000/B0000/abcdef", "Slack"),
+        ("slack://T0000/B0000/abcdef", "Slack"),
+        ("workflows://teams.example/0123abcd/signature", "Workflows"),
+        ("https://a.logic.azure.com/workflows/0123abcd/triggers/manual/paths/invoke?sig=abc", "Workflows"),
+    ],
+)
+def test_slack_and_teams_are_known_by_their_addresses(connect, monkeypatch, url, service):
+    """Nothing is sent."""
+    monkeypatch.setenv("HOOK_URL", url)
+    [found] = open_channel(connect(webhook.SETTINGS).settings, "hook")
+    assert service in type(found).__name__

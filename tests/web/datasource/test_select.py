@@ -218,3 +218,10 @@ def test_the_menu_goes_back_to_a_revision_renames_and_shows_lineage(ws, page):
     assert ws.datasources.list() == [saved.replace(name="Spend")]
     choose_from_menu(at, "More", "Lineage")
     assert "radio" in at.get("graphviz_chart")[0].proto.spec
+
+
+def test_deleting_warns_of_a_trigger_that_builds_it(ws, page):
+    media(ws)
+    ws.triggers.save(builder.Trigger(id="nightly", actions=[{"build": "Media"}]))
+    choose_from_menu(at := page("select"), "More", "Delete")
+    assert "The trigger ` nightly ` builds" in text_of(at)

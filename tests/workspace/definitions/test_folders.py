@@ -1,6 +1,7 @@
 """Applying and exporting a folder of definitions."""
 
 import json
+import re
 import tomllib
 
 import jsonschema
@@ -11,6 +12,7 @@ from builder import BuilderError
 from builder.cli.app import app
 from builder.model.errors import TransientError
 from builder.workspace.definitions import schema
+from tests.manual import ROOT, blocks
 from tests.support import cli, spend
 
 # Each needs those after it.
@@ -142,3 +144,12 @@ def test_the_command_checks_shows_and_promotes(ws, folder, home):
 
 def test_the_shipped_schema_is_current():
     assert schema.FILE.read_text() == schema.generate(), f"Run `hyper-builder schema > {schema.FILE}`."
+
+
+def test_the_manuals_example_for_ci_runs(ws, folder, home, monkeypatch):
+    (home / "settings.toml").write_text("[targets.prod]\nkind = 'folder'\npath = 'prod'\n")
+    [workflow] = blocks(ROOT / "docs/definitions-in-git.md", "yaml")
+    check, apply = re.findall(r"run: hyper-builder (.*)", workflow)
+    monkeypatch.chdir(folder.parent)
+    assert (command(*check.split()).exit_code, stored(ws)) == (0, [0, 0, 0, 0])
+    assert (command(*apply.split()).exit_code, ws.datasources.get("Big").target) == (0, "prod")
