@@ -54,6 +54,11 @@ def test_every_type_and_any_column_name_comes_back(ws):
     assert {name: values(ws, name) for name in cells} == {name: [cell, None] for name, cell in cells.items()}
 
 
+def test_a_decimal_that_fills_its_precision_comes_back(ws):
+    ws.containers.put("tv", pd.DataFrame({"share": [Decimal("0.999999999999999999")]}))
+    assert values(ws, "share") == [Decimal("0.999999999999999999")]
+
+
 def test_the_same_rows_change_nothing_however_they_arrive(ws, monkeypatch, file):
     monkeypatch.setattr(parts, "PART_ROWS", 2)
     frame = spend(("Acme", 1, 2), ("Bolt", 3, 4), ("Core", 5, 6))

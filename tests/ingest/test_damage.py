@@ -1,12 +1,13 @@
 """Stored bytes that have changed are never published, are found by doctor, and can be mended."""
 
 import json
+import struct
 
 import pyarrow as pa
 import pytest
 from bson import ObjectId
 
-from builder import BuilderError
+from builder import BuilderError, Datasource, Source
 from builder.workspace.upkeep.verify import verify_store
 from tests.support import cli, column_of, media, spend
 
@@ -40,6 +41,18 @@ def test_damage_fails_the_run_and_the_same_file_mends_it(ws, damage):
     assert ws.containers.put("radio", rows).version == 2
     assert faults(ws) == []
     assert sum(column_of(ws.build("Media").path, "values")) == 310
+
+
+def test_a_changed_byte_that_leaves_a_readable_file_publishes_no_other_number(ws):
+    number = 1234.5678  # One value is too short to be compressed, so its bytes are in the file.
+    ws.containers.put("tv", pa.table({"n": [number]}))
+    ws.datasources.save(Datasource(name="One", sources=[Source(container="tv", metrics=["n"])]))
+    chunks = ws.runtime.store.database["parts.chunks"]
+    data = bytearray(chunks.find_one()["data"])
+    data[data.index(struct.pack("<d", number)) + 5] ^= 1
+    chunks.update_one({}, {"$set": {"data": bytes(data)}})
+    with pytest.raises(BuilderError, match="`tv`, version 1, is damaged"):
+        ws.build("One")
 
 
 def test_a_damaged_edit_is_refused_and_a_put_does_without_it(ws, small_parts):

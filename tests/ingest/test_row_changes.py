@@ -6,7 +6,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from decimal import Decimal
+from statistics import mean
 
+import bson
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -198,6 +200,17 @@ def test_appended_parts_are_joined_without_changing_a_row(ws):
     assert (listed(found.added), listed(found.removed)) == ([(7,)], [])
 
 
+def test_ten_times_the_appends_keep_about_ten_times_the_history(ws):
+    def record_bytes():
+        return len(bson.encode(ws.runtime.store.database["containers"].find_one()))
+
+    sizes = []
+    for n in range(160):
+        ws.containers.append("tv", pa.table({"n": [n]}))
+        sizes.append(record_bytes())
+    assert mean(sizes) < 2 * mean(sizes[:16])  # Every version's record is kept.
+
+
 def test_appending_the_same_rows_again_is_warned_of(ws):
     march = spend(("Acme", 1, 2), ("Bolt", 3, 4))
     ws.containers.put("tv", march)
@@ -218,6 +231,21 @@ def test_a_put_that_loses_most_rows_or_columns_is_warned_of(ws):
     assert not ws.containers.rehearse("tv", spend(*[("Acme", n, 2) for n in range(3)])).warnings
     (warning,) = ws.containers.put("tv", pa.table({"Brand": ["Acme"]})).warnings
     assert "it had 5, and now has 1" in warning and "(`Feb`, `Jan`)" in warning
+
+
+@pytest.mark.parametrize(
+    ("flags", "text", "warning"),
+    [
+        ([], "Brand,Jan,Feb\nAcme,0,2\n", "it had 5, and now has 1"),
+        ([], "Brand\n" + "Acme\n" * 5, "`Feb`, `Jan`"),
+        (["--append"], "Brand,Jan,Feb\nAcme,0,2\nAcme,1,2\n", "already had all of the 2 appended rows"),
+    ],
+    ids=["lost rows", "lost columns", "repeated rows"],
+)
+def test_the_command_line_warns_of_losses_and_repeats(ws, tmp_path, flags, text, warning):
+    ws.containers.put("tv", spend(*[("Acme", n, 2) for n in range(5)]))
+    (tmp_path / "tv.csv").write_text(text)
+    assert warning in cli("put", "tv", tmp_path / "tv.csv", *flags).stderr
 
 
 def test_a_rehearsal_tells_what_an_append_would_widen(ws):

@@ -118,6 +118,23 @@ def test_a_typed_constant_is_never_respelled(started):
     assert datasource.sources[0].constants == wanted
 
 
+def test_the_month_after_a_column_that_was_left_out_is_a_metric(ws, started):
+    datasource, containers = started(tv={"Brand": ["a"], "Jan": [1], "Feb": [2]})
+    tv = roles.with_role(datasource.sources[0], containers["tv"], ["Jan"], "left out")
+    later = ws.containers.put("tv", ws.containers.read("tv").assign(Mar=3))
+    chosen = roles.choices(tv, later)
+    assert (chosen["Jan"].role, chosen["Mar"].role) == ("left out", "metric")
+
+
+def test_copying_choices_brings_back_no_column_that_was_left_out(started):
+    months = {"Brand": ["a"], "Jan": [1], "Feb": [2]}
+    datasource, containers = started(tv=months, radio=months | {"Mar": [3]})
+    tv, radio = datasource.sources
+    radio = roles.with_role(radio, containers["radio"], ["Mar"], "left out")
+    copied = edits.with_choices_of(datasource.replace(sources=[tv, radio]), tv, containers)
+    assert roles.choices(copied.sources[1], containers["radio"])["Mar"].role == "left out"
+
+
 def test_leaving_a_column_out_keeps_later_months_coming_and_is_copied(started):
     months = {"Brand": ["a"], "Jan": [1], "Feb": [2]}
     datasource, containers = started(tv=months, radio=months | {"Mar": [3]})

@@ -167,7 +167,9 @@ def test_numbers_are_mapped_however_their_keys_are_spelt(ws):
     ws.containers.put("tv", spend((1.0, 1, 1), (1.5, 1, 1), (1e-7, 1, 1)))
     ws.containers.put("radio", spend((2, 1, 1)))
     ws.mappings.set("sizes", {1.0: "one", "1.50": "more", 1e-7: "tiny", 2.0: "two"})
-    assert set(column_of(ws.build("Media").path, "Brand")) == {"one", "more", "tiny", "two"}
+    run = ws.build("Media")
+    assert run.status == "published", run.reason
+    assert set(column_of(run.path, "Brand")) == {"one", "more", "tiny", "two"}
 
 
 def test_a_mapping_that_does_not_exist_gets_the_nearest_name(ws):

@@ -25,10 +25,9 @@ def test_the_embedded_server_gets_the_hard_limit(own_server):
 
 
 def test_more_parts_than_the_limit_are_built_and_checked(ws, home):
-    ws.containers.put("tv", spend(("Acme", 0, 0)))
-    sources = [
-        Source(container="tv", dimensions=["Brand", "Jan", "Feb"], constants={"n": n}) for n in range(PARTS)
-    ]
+    for n in range(PARTS):
+        ws.containers.put(f"tv {n}", spend(("Acme", 0, 0)))
+    sources = [Source(container=f"tv {n}", dimensions=["Brand", "Jan", "Feb"]) for n in range(PARTS)]
     ws.datasources.save(Datasource(name="Plain", sources=sources))
     checks = Checks(unique=["Brand"], not_null=["Jan"])
     ws.datasources.save(
@@ -37,4 +36,5 @@ def test_more_parts_than_the_limit_are_built_and_checked(ws, home):
 
     assert limited("-n", "build", "Plain").returncode == 0
     assert len(rows_of(home / "published" / "Plain.hyper")) == PARTS
-    assert "Check unique failed" in limited("-n", "build", "Checked").stdout
+    checked = limited("-n", "build", "Checked")
+    assert "Check unique failed" in checked.stdout, checked.stderr

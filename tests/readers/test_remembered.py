@@ -18,6 +18,14 @@ def test_an_encoding_yields_to_another_script(read):
     first = read("city,n\nKöln,1\n".encode("cp1252"), encoding="cp1252")
     assert read("city,n\nTee £,1\n".encode("cp1252"), after=first).cells["city"] == ["Tee £"]
     assert read("city,n\nМосква,1\nКазань,2\n".encode("cp1251"), after=first).cells["city"][0] == "Москва"
+    mixed = read("city,n\nBerlin,1\nParis,1\nКиев,1\n".encode("cp1251"), after=first)
+    assert mixed.cells["city"] == ["Berlin", "Paris", "Киев"]
+
+
+def test_a_remembered_encoding_garbles_no_rare_word_in_silence(read):
+    first = read("city,n\nKöln,1\n".encode("cp1252"), encoding="cp1252")
+    mostly_latin = read(("city,n\n" + "Moscow,1\n" * 300 + "Москва,1\n").encode("cp1251"), after=first)
+    assert mostly_latin.cells["city"][-1] == "Москва" or "set the option `encoding`" in mostly_latin.warnings
 
 
 @pytest.mark.parametrize(
@@ -38,6 +46,6 @@ def test_last_months_sheet_is_not_appended_again(read, tmp_path):
 
     first = read(workbook("Jan"))
     assert read(workbook("Feb"), after=first, appending=True).cells["month"] == ["Feb"]
-    assert read(workbook("Feb", "Jan"), after=first).cells["month"] == ["Feb"]
     with pytest.raises(BuilderError, match=r"`Feb` with the same columns. Set `sheet`"):
         read(workbook("Jan", "Feb"), after=first, appending=True)
+    assert read(workbook("Feb", "Jan"), after=first).cells["month"] == ["Feb"]

@@ -4,6 +4,7 @@ from builder.model.errors import SettingsError
 from builder.settings import load_settings
 from builder.settings.secrets import secret
 
+TABLEAU = "[targets.prod]\nkind = 'tableau'\nserver = 'https://tableau.example'\nproject = 'BI'\n"
 SECTIONS = [
     "[mail]\nhost = 'h'\nsender = 'a@example.com'\npassword_env",
     "[connections.crm]\nuri_env",
@@ -11,6 +12,9 @@ SECTIONS = [
     "[signal_tables.etl]\nurl_env",
     "[channels.slack]\nurl_env",
     "[api_tokens.etl]\nrole = 'editor'\ntoken_env",
+    f"{TABLEAU}token_name = 'bi'\ntoken_secret_env",
+    f"{TABLEAU}username = 'bi'\npassword_env",
+    f"{TABLEAU}username = 'bi'\nclient_id = 'c'\nsecret_id = 's'\nsecret_value_env",
 ]
 
 

@@ -11,9 +11,10 @@ import builder
 from builder import BuilderError
 from builder.model import base
 from builder.model.errors import SettingsError
+from builder.pipeline.sync import sync
 from builder.store.base import translated
 from tests.store.replicas import command_on, primary_of, servers
-from tests.support import media, spend
+from tests.support import column_of, media, spend
 
 
 @pytest.mark.server
@@ -103,6 +104,7 @@ def test_a_writer_whose_clock_is_ahead_stores_the_servers_time(connect, monkeypa
         first = ahead.build("Media")
     ws = connect()
     ws.containers.append("tv", spend(("Core", 5, 6)))
-    second = ws.build("Media")
-    assert [run.id for run in ws.runs.list("Media")] == [second.id, first.id]
+    sync(ws.runtime, "Media")
+    assert sum(column_of(first.path, "values")) == 51
+    assert [run.kind for run in ws.runs.list("Media")] == ["patch", "full"]
     assert abs(ws.containers.get("radio").changed_at - datetime.now(UTC)) < timedelta(minutes=5)

@@ -76,7 +76,7 @@ def test_a_real_worker_takes_an_upload_builds_and_fires(ws, processes, home):
 
 def test_a_foreign_host_is_refused(api):
     answer = api.get("/health", headers={"Host": "foreign.example"})
-    assert (answer.status_code, "allowed_hosts" in answer.json()["error"]) == (400, True)
+    assert answer.status_code == 400 and "allowed_hosts" in answer.json()["error"]
 
 
 def test_rows_are_merged_removed_and_compared(ws, api):

@@ -15,6 +15,7 @@ from builder.model.errors import SettingsError
 from builder.web import server, session
 from builder.web.auth import startup
 from tests.support import cli, media
+from tests.web.driving import running_app
 
 DOWNLOAD = "/download?datasource=Media"
 
@@ -93,6 +94,13 @@ def test_up_refuses_in_one_sentence_before_it_listens(home):
     done = cli("up", "--host", "0.0.0.0", check=False, cwd=home, env=os.environ | {"HOME": str(home)})
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith("Error: Listening on 0.0.0.0")
+
+
+def test_up_ends_at_a_typo_in_the_secrets(home):
+    (home / ".streamlit").mkdir()
+    (home / ".streamlit" / "secrets.toml").write_text('[auth]\nclient_id = "app\n')
+    with pytest.raises(AssertionError, match=r"secrets\.toml cannot be read"), running_app(home):
+        pass
 
 
 def test_a_refused_start_is_reported_without_a_traceback(home, monkeypatch):

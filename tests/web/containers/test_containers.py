@@ -3,8 +3,11 @@
 import os
 
 import pandas as pd
+import pytest
 from pymongo import MongoClient
 
+from builder.model.access.roles import Caller
+from builder.web.auth import signin
 from tests.support import media, spend
 from tests.web.driving import click, enter, labelled, table_with, text_of
 
@@ -85,8 +88,8 @@ def test_an_append_is_foretold_and_a_repeated_one_must_be_confirmed(ws, page):
     at = page("containers")
     upload(at, tv="Brand,Jan,Feb\nBolt,tbc,4\n")
     enter(at.segmented_control, "Its rows", "Append")
-    assert "1 row added" in text_of(at)
     assert any("` Jan `" in box.value and "string" in box.value for box in at.warning)
+    assert "1 row added" in text_of(at)
     click(at, "Store 1 file")
 
     upload(at, tv="Brand,Jan,Feb\nBolt,tbc,4\n")
@@ -96,6 +99,17 @@ def test_an_append_is_foretold_and_a_repeated_one_must_be_confirmed(ws, page):
     enter(at.checkbox, "Append these rows again", True)
     click(at, "Store 1 file")
     assert ws.containers.get("tv").rows == 3
+
+
+def test_an_upload_carries_the_name_of_whoever_is_signed_in(ws, page, monkeypatch):
+    monkeypatch.setattr(signin, "method", lambda settings: "oidc")
+    monkeypatch.setattr(signin, "current", lambda settings: signin.SignIn(id="1", caller=Caller(name="eve")))
+    at = page("containers")
+    upload(at, tv="Brand,Units\nAcme,1\n")
+    click(at, "Store 1 file")
+    assert ws.containers.get("tv").actor == "eve"
+    open_tab(at, "Versions")
+    assert "by eve" in text_of(at)
 
 
 def test_a_merge_is_counted_before_and_after_and_its_changes_are_shown(ws, page):
@@ -228,6 +242,35 @@ def test_a_collection_is_linked(ws, page):
         click(at, "Link")
         client.drop_database(shop)
     assert list(ws.containers.read("orders")["to.city"]) == ["Ulm"]
+
+
+@pytest.fixture
+def orders(server_uri):
+    with MongoClient(server_uri) as client:
+        client.page_shop.orders.insert_one({"city": "Ulm"})
+        yield client.page_shop.orders
+        client.drop_database("page_shop")
+
+
+def test_a_collection_replaces_a_container_only_when_told_to(ws, page, orders):
+    media(ws)
+    at = page("containers")
+    click(at, "Link a collection")
+    labelled(at.text_input, "Collection").set_value(orders.full_name)
+    labelled(at.text_input, "Container").set_value("tv")
+    click(at, "Link")
+    assert ws.containers.get("tv").link is None
+    click(at, "Replace tv")
+    assert list(ws.containers.read("tv")["city"]) == ["Ulm"]
+
+
+def test_a_restore_that_ends_a_link_says_so_first(ws, page, orders):
+    ws.containers.put("tv", spend(("Acme", 1, 2)))
+    ws.containers.link("tv", orders.full_name)
+    at = page("containers", container="tv")
+    open_tab(at, "Versions")
+    assert "Restore" not in [button.label for button in at.button]
+    assert "This ends the link" in text_of(at)
 
 
 def test_next_months_file_finds_its_container_and_shows_what_comes_of_it(ws, page):

@@ -80,6 +80,18 @@ def test_a_failure_shows_its_cells_and_a_fix_mends_it(ws, page, fix, cell):
     assert ("Acme", "Jan", cell, "radio") in read_hyper(ws.runs.list()[0].path)[1]
 
 
+def test_letting_bad_values_become_null_builds_the_drafts_type(ws, page):
+    media(ws, types={"values": "integer"})
+    ws.containers.put("radio", spend(("Acme", "tbc", "2.5")))
+    with pytest.raises(builder.BuilderError):
+        ws.build("Media")
+    drafts = ws.drafts("browser:")
+    drafts.edit(drafts.open("Media"), lambda old: old.replace(types={"values": "float"}))
+    click(page("build"), "Let bad values become NULL")
+    work(ws, "Media")
+    assert ("Acme", "Feb", 2.5, "radio") in read_hyper(ws.runs.list()[0].path)[1]
+
+
 def test_a_label_that_is_no_date_is_fixed_together_with_unsaved_edits(ws, page):
     media(ws, types={"variable": "date"})
     with pytest.raises(builder.BuilderError):
