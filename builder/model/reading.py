@@ -14,6 +14,7 @@ DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 CELL_RANGE = re.compile(r"([A-Z]{1,3})0*([1-9]\d{0,6}):([A-Z]{1,3})0*([1-9]\d{0,6})")
+_RANGE_NAME = re.compile(r"(?![A-Za-z]{1,3}\d+$)[^\W\d][\w.]{0,254}")
 ALL_SHEETS = "*"
 ERROR_CELLS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 MISSING_MARKERS = (
@@ -89,7 +90,10 @@ class ReadOptions(Authored):
     sheet_column: str | None = Field(
         default=None, max_length=200, description="Add a column of this name with each row's sheet."
     )
-    cells: str | None = Field(default=None, description="The part of a sheet to read, such as C22:G26.")
+    cells: str | None = Field(
+        default=None,
+        description="The part of a sheet to read: a range such as C22:G26, or the name of a table or range.",
+    )
     verbatim: bool | None = Field(
         default=None, description="Take the first filled row for the names and all others for data."
     )
@@ -120,9 +124,16 @@ class ReadOptions(Authored):
     @field_validator("cells")
     @classmethod
     def _a_range(cls, cells: str | None) -> str | None:
-        if cells is not None and not CELL_RANGE.fullmatch(cells := cells.upper().replace("$", "").strip()):
-            raise ValueError("Give a range such as C22:G26")
+        if cells is None or _RANGE_NAME.fullmatch(cells := cells.strip()):
+            return cells
+        if not CELL_RANGE.fullmatch(cells := cells.upper().replace("$", "")):
+            raise ValueError("Give a range such as C22:G26, or the name of a table or range")
         return cells
+
+    @property
+    def range_name(self) -> str | None:
+        """`cells`, if it is a name."""
+        return self.cells if self.cells and ":" not in self.cells else None
 
     @property
     def markers(self) -> list[str]:

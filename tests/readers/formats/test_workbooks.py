@@ -10,6 +10,8 @@ import pytest
 import xlwt
 from msoffcrypto.format.ooxml import OOXMLFile
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
+from openpyxl.workbook.defined_name import DefinedName
+from openpyxl.worksheet.table import Table
 
 from builder import BuilderError
 from builder.readers import limits
@@ -205,6 +207,28 @@ def test_a_small_workbook_that_unpacks_to_a_huge_one_is_refused(read, workbook, 
 def test_a_range_of_cells_is_read_by_itself(read, workbook):
     path = workbook(Data=[["x", "y", "z"], [0, "a", "b", 9], [0, 1, 2, 9], [0, 3, 4, 9]])
     assert read(path, cells="b02:C3").cells == {"a": [1], "b": [2]}
+
+
+def test_a_table_or_named_range_is_found_again_in_each_file(read, workbook):
+    def named(last_row):
+        def name(sheet):
+            data = sheet.parent["Bob's data"]
+            data.add_table(Table(displayName="Sales", ref=f"B2:C{last_row}", totalsRowCount=1))
+            sheet.parent.defined_names["Firsts"] = DefinedName("Firsts", attr_text="'Bob''s data'!$A:$A")
+
+        return name
+
+    rows = [["x", "y", "z"], [7, "a", "b", 9], [7, 1, 2, 9], [7, 3, 4, 9], [7, 4, 6, 9]]
+    sheets = {"Other": [["p", "q"], [1, 2]], "Bob's data": rows}
+    first = read(workbook(named(4), **sheets), cells="sales")
+    assert (first.cells, first.warnings) == ({"a": [1], "b": [2]}, "")
+    grown = workbook(named(5), **sheets)
+    assert read(grown, after=first).cells == {"a": [1, 3], "b": [2, 4]}
+    assert read(grown, cells="Firsts").cells == {"x": [7] * 4}
+    with pytest.raises(BuilderError, match=r"no table or named range `Costs`\. It has `Firsts`, `Sales`"):
+        read(grown, cells="Costs")
+    with pytest.raises(BuilderError, match="Sheet `Other` has no table or named range `Sales`"):
+        read(grown, cells="Sales", sheet="Other")
 
 
 def awkward_workbook(path):

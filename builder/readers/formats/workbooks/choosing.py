@@ -24,7 +24,11 @@ def open_workbook(path: Path, findings: Findings, progress: Progress) -> Sheet:
     progress(f"Reading {findings.source}", None)
     with opened(path) as workbook:
         sheet = _choose(workbook, findings)
-        if findings.sheet_asked is None and path.stat().st_size <= _COMPARED_BYTES:
+        if (
+            findings.sheet_asked is None
+            and not findings.options.range_name
+            and path.stat().st_size <= _COMPARED_BYTES
+        ):
             _offer_stacking(sheet, workbook, findings)
     findings.sheet = short(sheet.name)
     return sheet.cropped(findings)
@@ -79,6 +83,8 @@ def _choose(workbook: Workbook, findings: Findings) -> Sheet:
                 f"It has no sheet `{wanted}`, only {listing(names)}.{suggestion(str(wanted), names)}"
             )
         return load(workbook, name)
+    if findings.options.range_name:
+        return load(workbook, _sheet_with_range(workbook, findings.options.range_name, findings))
 
     hint = findings.hints.sheet
     remembered = None if hint is None else _named(hint, names)
@@ -103,6 +109,21 @@ def _choose(workbook: Workbook, findings: Findings) -> Sheet:
     if others := [short(name) for name in visible if name != best.name]:
         findings.warn(f"Only sheet `{best.name}` was read, {why}. Set `sheet` for {listing(others)}.")
     return best
+
+
+def _sheet_with_range(workbook: Workbook, wanted: str, findings: Findings) -> str:
+    """Several sheets may each have a range of one name."""
+    details = {name: found for name in findings.sheets if (found := workbook.details(name))}
+    sheets = [name for name, found in details.items() if found.cells_named(wanted)]
+    if not sheets:
+        known = [short(name) for found in details.values() for name in found.ranges]
+        others = f"It has {listing(known)}." if known else "Names are read only from xlsx files."
+        raise ReadError(f"It has no table or named range `{wanted}`. {others}")
+    if len(sheets) == 1:
+        return sheets[0]
+    if findings.hints.sheet is None or (remembered := _named(findings.hints.sheet, sheets)) is None:
+        raise ReadError(f"The sheets {listing(sheets)} each have a range `{wanted}`. Set `sheet` to one.")
+    return remembered
 
 
 def _first_table(workbook: Workbook, names: list[str]) -> Sheet:

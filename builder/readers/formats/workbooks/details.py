@@ -41,6 +41,11 @@ class Details:
     """Needed only if the workbook's formats show several."""
     hidden_rows: list[int] = field(default_factory=list)
     merges: list[Merge] = field(default_factory=list)
+    ranges: dict[str, str] = field(default_factory=dict)
+    """The cells of each table and named range, such as `C22:G26`."""
+
+    def cells_named(self, wanted: str) -> str | None:
+        return next((cells for name, cells in self.ranges.items() if name.lower() == wanted.lower()), None)
 
     def add_number(self, place: Place, value: float, number_format: str) -> None:
         if currency := currency_of(number_format):

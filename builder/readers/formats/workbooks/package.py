@@ -2,6 +2,7 @@
 
 import posixpath
 import zipfile
+from collections.abc import Iterator
 from xml.etree import ElementTree
 
 
@@ -21,17 +22,21 @@ class Package:
         """A part that the workbook refers to, such as `rId1` or `styles`; empty if there is none."""
         return self._read(self._parts.get(id_or_kind, ""))
 
+    def parts_of(self, id: str, kind: str) -> list[bytes]:
+        """The parts that one of the workbook's refers to, such as the `table`s of the sheet `rId1`."""
+        return [self._read(path) for found, _, path in self._links(self._parts[id]) if found == kind]
+
     def _read(self, name: str) -> bytes:
         return self._archive.read(self._members[name]) if name in self._members else b""
 
     def _relationships(self, part: str) -> dict[str, str]:
+        return {key: path for kind, id, path in self._links(part) for key in (kind, id)}
+
+    def _links(self, part: str) -> Iterator[tuple[str, str, str]]:
+        """The kind, id and path of each part that this one refers to."""
         folder, name = posixpath.split(part)
         xml = self._read(posixpath.join(folder, "_rels", f"{name}.rels"))
-        targets = {}
         for relationship in ElementTree.fromstring(xml) if xml else ():
             target = posixpath.join(folder, relationship.get("Target", "").replace("\\", "/"))
             kind = posixpath.basename(relationship.get("Type", ""))
-            targets[kind] = targets[relationship.get("Id", "")] = (
-                posixpath.normpath(target).lstrip("/").lower()
-            )
-        return targets
+            yield kind, relationship.get("Id", ""), posixpath.normpath(target).lstrip("/").lower()

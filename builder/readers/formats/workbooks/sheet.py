@@ -9,7 +9,7 @@ from datetime import datetime, time, timedelta
 import pyarrow as pa
 import xlrd
 
-from builder.model.errors import count, listing
+from builder.model.errors import ReadError, count, listing
 from builder.model.reading import CELL_RANGE
 from builder.readers import limits
 from builder.readers.findings import Findings
@@ -45,7 +45,9 @@ class Sheet:
 
     def cropped(self, findings: Findings) -> "Sheet":
         """With all cells outside a range such as `C22:G26` empty, so that the others keep their places."""
-        cells = findings.options.cells
+        cells, name = findings.options.cells, findings.options.range_name
+        if name and not (cells := (self.details or Details()).cells_named(name)):
+            raise ReadError(f"Sheet `{self.name}` has no table or named range `{name}`.")
         if not cells or not (corners := CELL_RANGE.fullmatch(cells)):
             return self
         first_letters, first_row, last_letters, last_row = corners.groups()
@@ -53,7 +55,7 @@ class Sheet:
             column_number(letters.encode()) - 1 - self.left for letters in (first_letters, last_letters)
         )
         below = self.rows[int(last_row) : int(last_row) + 1]
-        if not findings.given.cells and any(any(row[max(first, 0) : last + 1]) for row in below):
+        if not name and not findings.given.cells and any(any(row[max(first, 0) : last + 1]) for row in below):
             findings.warn(
                 f"Only {cells} was read, as in an earlier upload, but the table goes on below it. "
                 "Set `cells` again."

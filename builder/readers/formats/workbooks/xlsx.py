@@ -13,6 +13,7 @@ from builder.readers.formats.workbooks.details import (
     telling_formats,
 )
 from builder.readers.formats.workbooks.package import Package
+from builder.readers.formats.workbooks.xlsx_names import named_ranges
 
 _CELL = rb"<(?:\w+:)?c "
 _PLACE = rb'[^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>'
@@ -29,7 +30,7 @@ def details(package: Package, sheet: str) -> Details:
     ids = {s.get("name"): value for s in listed for key, value in s.items() if key.endswith("}id")}
     xml = package.part(ids[sheet])
     _check_size(xml, package.part("sharedStrings"), sheet)
-    found = Details()
+    found = Details(ranges=named_ranges(package, sheet, ids[sheet]))
     if b't="e"' in xml:
         found.errors = {_place(*place): _text(text) for *place, text in _ERROR.findall(xml)}
     if b"</f>" in xml:
