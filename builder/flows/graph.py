@@ -113,10 +113,11 @@ class _Flattener:
             f"Step `{step}` is not on the way from an input to an output, so it was left out."
             for step in idle
         ]
-        for parameter in self.top.parameters.parameters.values():
-            notes.append(
-                f"The parameter `{parameter.name}` is written into the formulas as {_value(parameter)}."
-            )
+        notes += [
+            f"The parameter `{parameter.name}` is written into the formulas as {_value(parameter)}."
+            for parameter in self.top.parameters.parameters.values()
+            if parameter.type != "timestamp"  # The time of the run, which only an output's name can hold.
+        ]
         inputs = [operation for operation in operations if isinstance(operation.action, Input)]
         return Flow(operations, _numbered(inputs), _numbered(outputs), notes)
 
@@ -160,8 +161,7 @@ class _Flattener:
 
     def _input(self, node: Node, step: str) -> Operation:
         try:
-            saved = Input.model_validate(node.keys)
-            result = self._add(step, saved.through(self.top.connections.get(saved.connection_id)), [])
+            result = self._add(step, Input.of(node, self.top.connections), [])
         except ValidationError as error:
             result = self._add(step, unknown_form(node.kind, error), [])
         self.starts.add(result)

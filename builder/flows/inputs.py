@@ -3,17 +3,17 @@
 import codecs
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
 
 from builder.flows.actions.cleaning import KeepOnlyColumns
 from builder.flows.archive import Archive, file_name
 from builder.flows.chain import Chain, Known
-from builder.flows.saved import TYPES, Connection, Refusal, Saved
+from builder.flows.saved import TYPES, Connection, Node, Saved
+from builder.flows.wildcards import Wildcards
 from builder.formulas import field_reference
 from builder.model.errors import listing
 from builder.model.reading import ReadOptions
@@ -24,7 +24,7 @@ _TYPED = (".hyper", ".tdsx", ".parquet")
 _AUTOMATIC = "A"
 _ROW_NUMBER = "Source Row Number"
 _TABLE = re.compile(r"\['?(?P<sheet>.*)\$'?(?P<part>[^$']*)'?\]", re.DOTALL)
-_RANGE = re.compile(r"[A-Z]+\d+:[A-Z]+\d+")
+_RANGE = re.compile(r"_?[A-Z]+\d+:_?[A-Z]+\d+")
 _UNNAMED = re.compile(r"F\d+")
 _DATE_OR_NUMBER = re.compile(r"[-\d.: ]+")
 """Prep names such a header as the workbook shows it, and we by its value."""
@@ -49,11 +49,7 @@ class _Relation(Saved):
     query: str = ""
 
 
-class _Part(Saved):
-    file_path: str = ""
-
-
-class Input(Saved):
+class Input(Wildcards):
     connection_id: str = ""
     connection_attributes: dict[str, Any] = {}
     """With the connection's own."""
@@ -67,21 +63,16 @@ class Input(Saved):
     char_set: str = "UTF-8"
     locale: str = "en_US"
     contains_headers: bool = True
-    # Wildcard unions:
-    generated_inputs: list[_Part] | None = None
-    file_pattern: str = ""
-    inclusive_file_pattern: bool = True
-    excluded_files: list[str] = []
-    include_sub_directory: bool = False
-    sheet_pattern: str = ""
-    inclusive_sheet_pattern: bool = True
-    excluded_sheets_and_files: list[dict[str, str]] = []
-    path_name_field: str = "File Paths"
-    table_name_field: str = "Table Names"
 
-    def through(self, connection: Connection | None) -> "Input":
-        attributes = (connection.connection_attributes if connection else {}) | self.connection_attributes
-        return self.model_copy(update={"connection_attributes": attributes})
+    @classmethod
+    def of(cls, node: Node, connections: Mapping[str, Connection]) -> "Input":
+        saved = cls.model_validate(node.keys)
+        connection = connections.get(saved.connection_id)
+        attributes = (connection.connection_attributes if connection else {}) | saved.connection_attributes
+        fields = saved.fields
+        if _keeps_row_number(node) and all(field.name != _ROW_NUMBER for field in fields):
+            fields = [*fields, _Field(name=_ROW_NUMBER, type="integer")]
+        return saved.model_copy(update={"connection_attributes": attributes, "fields": fields})
 
     @property
     def file(self) -> str:
@@ -93,8 +84,9 @@ class Input(Saved):
     @property
     def wanted(self) -> str:
         if self.generated_inputs:
-            return ", ".join(self._saved_files)
-        return self.file or self.relation.table or "a query"
+            return ", ".join(self.saved_files)
+        published = self.connection_attributes.get("datasourceName")
+        return self.file or str(published or self.relation.table or "a query")
 
     @property
     def table_name(self) -> str:
@@ -103,10 +95,6 @@ class Input(Saved):
         if place is None:
             return self.file or self.relation.table.rpartition(".")[2].strip("[]")
         return f"{self.file}/{' '.join(filter(None, place.groups()))}"
-
-    @property
-    def _saved_files(self) -> list[str]:
-        return list(dict.fromkeys(file_name(part.file_path) for part in self.generated_inputs or ()))
 
     def files(self, archive: Archive) -> list[str]:
         """The names of its files: those in the archive, or else those beside it."""
@@ -117,19 +105,7 @@ class Input(Saved):
         if self.generated_inputs is None:
             alike = [name for name in names if name.casefold() == self.file.casefold()]
             return [self.file] if self.file in names else alike[:1]
-        # A pattern that takes nearly everything was meant for the author's folder, not for this one.
-        if not (self.inclusive_file_pattern and self.file_pattern.strip("*")):
-            found = [name for name in self._saved_files if name in names]
-            return found if found == self._saved_files else []
-        kinds = {PurePath(name).suffix.lower() for name in [self.file, *self._saved_files]}
-        excluded = set(map(file_name, self.excluded_files))
-        pattern = _glob(self.file_pattern).lower()
-        return [
-            name
-            for name in names
-            if PurePath(name).suffix.lower() in kinds and name not in excluded
-            if fnmatchcase(name.lower(), pattern) or fnmatchcase(PurePath(name).stem.lower(), pattern)
-        ]
+        return self.files_among(names, self.file)
 
     def options(self, file: str) -> ReadOptions:
         """How to read a file of this name as Prep does."""
@@ -164,6 +140,12 @@ class Input(Saved):
         """Whether Prep's data interpreter looks for the table among titles and notes, as our readers do."""
         return self.connection_attributes.get("cleaning") == "yes"
 
+    @property
+    def _cells(self) -> str | None:
+        """The fixed range that it reads, if any."""
+        found = _RANGE.search(self.relation.table.rpartition("$")[2])
+        return found[0].replace("_", "") if found else None
+
     def _text_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {}
         if self.separator and self.separator != _AUTOMATIC:
@@ -179,23 +161,12 @@ class Input(Saved):
 
     def _sheet_options(self) -> dict[str, Any]:
         if self.generated_inputs is not None:
-            pattern = _glob(self.sheet_pattern or "*")
-            chosen = (
-                [pattern] if self.inclusive_sheet_pattern or not self.sheet_pattern else ["*", f"!{pattern}"]
-            )
-            excluded = [sheet for pair in self.excluded_sheets_and_files for sheet in pair]
-            chosen += [f"!{glob.escape(sheet)}" for sheet in excluded]
-            return {"sheets": chosen, "sheet_column": self.table_name_field}
+            return {"sheets": self.sheets, "sheet_column": self.table_name_field}
         place = _TABLE.fullmatch(self.relation.table)
-        if place is None and not self.relation.table:
-            return {}
-        if place is None or (place["part"] and not _RANGE.fullmatch(place["part"])):
-            raise Refusal(
-                f"It reads the named range `{self.relation.table}`. Put that table into a container, "
-                "and give the container for this step."
-            )
+        if place is None:
+            return {"cells": self.relation.table.strip("[]") or None}
         # Prep spells a point in a sheet's name as #, and doubles its apostrophes.
-        sheet, cells = place["sheet"].replace("''", "'"), place["part"] or None
+        sheet, cells = place["sheet"].replace("''", "'"), self._cells or place["part"] or None
         if "#" in sheet:
             return {"sheets": [glob.escape(sheet).replace("#", "[.#]")], "cells": cells}
         return {"sheet": sheet, "cells": cells}
@@ -213,7 +184,9 @@ class Input(Saved):
         left = [name for name in names if name not in (*found, *self._generated)]
         placed = [name for name in left if self._is_interpreted or _DATE_OR_NUMBER.fullmatch(name)]
         if len(placed) >= len(spare):
-            found |= dict(zip(placed, spare.values(), strict=False))
+            pairs = zip(placed, spare.values(), strict=False)
+            # 2018 is no other spelling of 2014: the file has changed since Prep listed its fields.
+            found |= {name: field for name, field in pairs if not (name + field.name).isdecimal()}
         return {ours: found.get(ours) or _Field(name=theirs, type="") for ours, theirs in names.items()}
 
     def _names_in_prep(self, names: Sequence[str]) -> dict[str, str]:
@@ -262,12 +235,12 @@ class Input(Saved):
         # Our readers drop a column with neither a name nor a value.
         for name in filter(_UNNAMED.fullmatch, absent):
             chain.calculate(name, "STR(NULL)")
-        if cells := _RANGE.search(self.relation.table.rpartition("$")[2]):
+        if self._cells:
             chain.note(
-                f"Only the cells {cells[0]} are read, also of later files. The read option is `cells`."
+                f"Only the cells {self._cells} are read, also of later files. The read option is `cells`."
             )
-        if self.include_sub_directory:
-            chain.note("Files in subfolders are not looked for. Give them for this step if there are any.")
+        for note in self.union_notes:
+            chain.note(note)
         if self.selected_fields is not None:
             KeepOnlyColumns.model_construct(column_names=self.selected_fields).apply(chain)
         chain.rename({old: new for old, new in self.user_renamed_fields.items() if old in chain.columns})
@@ -289,14 +262,17 @@ class Input(Saved):
             chain.ignore_case(name)
 
 
+def _keeps_row_number(node: Node) -> bool:
+    """From version 2022.4 a file's input has one, which is not among its fields. Most remove it at once."""
+    if any(_ROW_NUMBER in action.keys.get("columnNames", ()) for action in node.actions):
+        return False
+    is_named = any(action.keys.get("columnName") == _ROW_NUMBER for action in node.actions)
+    return is_named or (node.kind in ("LoadCsv", "LoadExcel") and node.version >= "v2022_4")
+
+
 def has_text_cells(file: str) -> bool:
     """Whether the reader decides the types of a file of this name. A frame has no name."""
     return bool(file) and PurePath(file).suffix.lower() not in _TYPED
-
-
-def _glob(pattern: str) -> str:
-    """Prep's only wildcard is `*`."""
-    return "*".join(map(glob.escape, pattern.split("*")))
 
 
 def _folded(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 from builder.model.types.columns import TypeName
@@ -73,6 +73,21 @@ class Node(Saved):
     # An input:
     actions: list["Node"] = []
     filters: list["Node"] = []
+
+    @field_validator("filters", mode="before")
+    @classmethod
+    def _with_kinds(cls, filters: object) -> object:
+        """The first versions of Prep save an input's filter as a bare formula."""
+        if not isinstance(filters, list):
+            return filters
+        return [
+            {"nodeType": "FilterOperation"} | each if isinstance(each, dict) else each for each in filters
+        ]
+
+    @property
+    def version(self) -> str:
+        """Such as `v1` or `v2018_2_3`, which sort as text."""
+        return self.node_type.rpartition(".")[0].lstrip(".")
 
     @property
     def kind(self) -> str:

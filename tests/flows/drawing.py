@@ -1,7 +1,9 @@
-"""Write small flows in Prep's format."""
+"""Write small flows in Prep's format, and read what they give."""
 
 import json
 import zipfile
+
+import pandas as pd
 
 
 def node(kind, name="", **keys):
@@ -114,3 +116,12 @@ def sales_flow():
     kept = flow.clean(orders, node("FilterOperation", filterExpression="[Units] > 0"), name="No returns")
     flow.output(flow.step(aggregate(["Shop"], Units="SUM"), Default=kept), "Totals")
     return flow
+
+
+def results(ws, flow, folder):
+    """Each output as {column: cells}."""
+    tables = {}
+    for name, container in ws.containers.import_flow(flow.save(folder)).items():
+        frame = ws.containers.read(container.name)
+        tables[name] = {column: [None if pd.isna(c) else c for c in frame[column]] for column in frame}
+    return tables

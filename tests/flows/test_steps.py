@@ -2,9 +2,7 @@
 
 from datetime import date
 
-import pandas as pd
-
-from tests.flows.drawing import Drawing, aggregate, calculation, fields, join, node
+from tests.flows.drawing import Drawing, aggregate, calculation, fields, join, node, results
 
 PETS = """\
 Id,Name,Nick,Born,Cost
@@ -18,15 +16,6 @@ def pets(flow):
     return flow.csv(
         "Pets", PETS, fields(Id="integer", Name="string", Nick="string", Born="date", Cost="string")
     )
-
-
-def results(ws, flow, folder):
-    """Each output as {column: cells}."""
-    tables = {}
-    for name, container in ws.containers.import_flow(flow.save(folder)).items():
-        frame = ws.containers.read(container.name)
-        tables[name] = {column: [None if pd.isna(c) else c for c in frame[column]] for column in frame}
-    return tables
 
 
 def test_filters(ws, tmp_path):
@@ -53,6 +42,14 @@ def test_filters(ws, tmp_path):
             ),
             [1, 3],
         ),
+        "starts": (node("RichWildcardFilter", columnName="Name", text="b", filterType=2), [2]),
+        "ends": (node("RichWildcardFilter", columnName="Nick", text="Y", filterType=3), [3]),
+        "exact": (node("RichWildcardFilter", columnName="Nick", text="be", filterType=4), []),
+        "all": (node("RichNullFilter", columnName="Nick", filter=0), [1, 2, 3]),
+        "null": (node("RichNullFilter", columnName="Nick", filter=1), [1]),
+        "not null": (node("RichNullFilter", columnName="Nick", filter=2), [2, 3]),
+        "ticked": (node("RichDiscreteValueFilter", values={"Id": ["3"]}), [3]),
+        "none ticked": (node("RichDiscreteValueFilter", values={"Id": []}), [1, 2, 3]),
     }
     flow = Drawing()
     source = pets(flow)
@@ -61,6 +58,55 @@ def test_filters(ws, tmp_path):
     found = results(ws, flow, tmp_path)
     assert {name: table["Id"] for name, table in found.items()} == {
         name: ids for name, (_, ids) in cases.items()
+    }
+
+
+def test_a_filter_whose_meaning_is_assumed_is_reported_and_an_unknown_one_refused(ws, tmp_path):
+    flow = Drawing()
+    source = pets(flow)
+    flow.clean(source, node("RichWildcardFilter", columnName="Nick", text="y", filterType=3), name="A")
+    flow.clean(source, node("RichNullFilter", columnName="Nick", filter=7), name="B")
+    flow.clean(source, node("RichRelativeDateFilter", columnName="Born"), name="C")
+    report = ws.containers.check_flow(flow.save(tmp_path))
+    assert report.notes == ['Step `A`: The filter on `Nick` is taken to be "Ends with". Check that in Prep.']
+    unknown, relative = report.problems
+    assert "Step `B`" in unknown and "Step `C`" in relative and "DATEDIFF" in relative
+
+
+def test_duplicate_rows_are_marked_as_prep_saves_it(ws, tmp_path):
+    flow = Drawing()
+    source = flow.csv("In", "K,N\na,1\nb,2\na,3\n", fields(K="string", N="integer"))
+    first = (
+        "IF ({PARTITION [K]:  { ORDERBY [N] DESC:  ROW_NUMBER() } } = 1) THEN 'Unique' ELSE 'Duplicate' END"
+    )
+    flow.clean(source, calculation("Is?", first), node("ValueFilter", values={"Is?": ['"Unique"']}))
+    assert results(ws, flow, tmp_path)["Clean"]["N"] == [2, 3]
+
+
+def test_renaming_many_fields(ws, tmp_path):
+    cases = {
+        "prefix": ({}, {"type": "replaceColumnPrefixOperation", "existingPrefix": "a_", "newPrefix": "x"}),
+        "suffix": ({}, {"type": "replaceColumnSuffixOperation", "existingSuffix": "_a", "newSuffix": ""}),
+        "by rule": (
+            {"selectionRule": {"columnNamePrefix": "b"}, "includedColumns": []},
+            {"type": "addColumnSuffixOperation", "columnNameSuffix": "!"},
+        ),
+        "listed": (
+            {"includedColumns": ["a_b", "Gone"]},
+            {"type": "replaceColumnAllSubStringOperation", "existingSubString": "_", "newSubString": " "},
+        ),
+    }
+    flow = Drawing()
+    source = flow.csv("In", "a_b,b_a\n1,2\n", fields(a_b="integer", b_a="integer"))
+    for name, (chosen, how) in cases.items():
+        flow.clean(
+            source, node("BulkRenameColumns", columnsSelection=chosen, columnsOperation=how), name=name
+        )
+    assert {name: list(table) for name, table in results(ws, flow, tmp_path).items()} == {
+        "prefix": ["xb", "b_a"],
+        "suffix": ["a_b", "b"],
+        "by rule": ["a_b", "b_a!"],
+        "listed": ["a b", "b_a"],
     }
 
 
@@ -137,11 +183,21 @@ def test_joins(ws, tmp_path):
     assert pairs == cases | {"unequal": [(1, 3)], "self": [(-2, 2)]}
 
 
+def test_a_join_counts_on_from_a_numbered_name(ws, tmp_path):
+    flow = Drawing()
+    source = flow.csv("In", "K-2,2024-01\n1,5\n", fields(**{"K-2": "integer", "2024-01": "integer"}))
+    flow.step(join("inner", "[K-2] <= [K-2]"), Left=source, Right=source)
+    assert list(results(ws, flow, tmp_path)["Join"]) == ["K-2", "2024-01", "K-3", "2024-01-1"]
+
+
 def test_a_union_matches_fields_and_names_its_tables(ws, tmp_path):
     flow = Drawing()
     first = flow.csv("Jan", "Qty,Code\n1,7\n", fields(Qty="integer", Code="integer"))
     second = flow.csv("Feb", "Units,Code\n2.5,x\n", fields(Units="real", Code="string"))
-    mappings = [{"namespaceName": "a"}, {"namespaceName": "b", "fieldMappings": {"[Units]": "Qty"}}]
+    mappings = [
+        {"namespaceName": "a"},
+        {"namespaceName": "b", "fieldMappings": {"[Units]": "Qty", "[Gone]": "Code"}},
+    ]
     flow.step(node("SimpleUnion", "Union", namespaceFieldMappings=mappings), b=second, a=first)
     assert results(ws, flow, tmp_path) == {
         "Union": {"Qty": [1, 2.5], "Code": ["7", "x"], "Table Names": ["Jan.csv", "Feb.csv"]}
@@ -206,6 +262,28 @@ def test_aggregates_pivots_and_new_rows(ws, tmp_path):
     assert (found["Across"]["p"], found["Across"]["z"]) == ([1, None], [None, None])
     assert (found["Between"]["N"], found["Between"]["B1"]) == ([1, 2, 3, 4], ["p", "p", "p", "r"])
     assert (found["Gaps"]["Day"][1], found["Gaps"]["A1"]) == (date(2024, 2, 29), [1, 0, 4])
+
+
+def test_an_aggregate_groups_by_a_level_of_a_date(ws, tmp_path):
+    flow = Drawing()
+    source = flow.csv("In", "Day\n2024-01-05\n2025-01-09\n2024-03-01\n", fields(Day="date"))
+    months = aggregate(["Day"], Day="MAX")
+    months["groupByFields"][0]["function"] = "GroupByMonth"
+    flow.step(months, Default=source)
+    assert results(ws, flow, tmp_path)["Aggregate"] == {
+        "Day": [1, 3],
+        "Day-1": [date(2025, 1, 9), date(2024, 3, 1)],
+    }
+
+
+def test_pivoted_values_replace_a_field_of_their_name(ws, tmp_path):
+    flow = Drawing()
+    source = flow.csv("In", "Tags,A\nx|y,x\n", fields(Tags="string", A="string"))
+    label = {"bindingType": "literal", "newColumnName": "Names", "groupName": "A"}
+    value = {"bindingType": "column", "newColumnName": "Tags", "columnName": "A"}
+    groups = [{"expressions": [{"bindings": [label, value]}]}]
+    flow.step(node("Unpivot", "Pivot", unpivotGroups=groups), Default=source)
+    assert results(ws, flow, tmp_path)["Pivot"] == {"Names": ["A"], "Tags": ["x"]}
 
 
 def test_text_of_a_collation_that_ignores_case_does_so_in_every_step(ws, tmp_path):

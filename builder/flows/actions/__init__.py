@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
-from builder.flows.actions import cleaning, combining, filters, reshaping
+from builder.flows.actions import cleaning, combining, filters, renaming, reshaping
 from builder.flows.actions.base import Action
 from builder.flows.saved import Node, Refusal
 
@@ -12,10 +12,10 @@ _ACTIONS: dict[str, type[Action]] = {
     action.__name__: action
     for action in (
         *(cleaning.AddColumn, cleaning.ChangeColumnType, cleaning.ChangeSemanticRole, cleaning.Remap),
-        *(cleaning.RenameColumn, cleaning.BulkRenameColumns, cleaning.MergeColumns),
+        *(renaming.RenameColumn, renaming.BulkRenameColumns, cleaning.MergeColumns, cleaning.SortOperation),
         *(cleaning.RemoveColumn, cleaning.RemoveColumns, cleaning.KeepOnlyColumns),
         *(filters.FilterOperation, filters.ValueFilter, filters.RangeFilter),
-        *(filters.RichRangeFilter, filters.RichWildcardFilter),
+        *(filters.RichRangeFilter, filters.RichNullFilter, filters.RichWildcardFilter),
         *(
             reshaping.Aggregate,
             reshaping.Pivot,
@@ -34,6 +34,10 @@ _ACTIONS: dict[str, type[Action]] = {
 _REASONS = {
     "Extensibility": "It runs a script. Write what the script does as steps, or as a `sql` step.",
     "Predict": "It asks a model for predictions.",
+    "RelativeDate": (
+        "How Prep saves a filter by relative dates is not known. In Prep, filter by a calculation instead, "
+        "such as `DATEDIFF('month', [Date], TODAY()) = 1` for last month."
+    ),
     "Filter": "This kind of filter is not known. In Prep, filter by a calculation instead.",
 }
 

@@ -29,44 +29,6 @@ class AddColumn(Action):
         chain.calculate(self.column_name, self.expression)
 
 
-class RenameColumn(Action):
-    column_name: str
-    rename: str
-
-    def apply(self, chain: Chain) -> None:
-        chain.rename({self.column_name: self.rename})
-
-
-class _Selection(Saved):
-    exempted_columns: list[str] = []
-    included_columns: list[str] | None = None
-
-
-class _Respelling(Saved):
-    type: str
-    existing_sub_string: str = ""
-    new_sub_string: str = ""
-    column_name_prefix: str = ""
-    column_name_suffix: str = ""
-
-
-class BulkRenameColumns(Action):
-    columns_selection: _Selection
-    columns_operation: _Respelling
-
-    def apply(self, chain: Chain) -> None:
-        chosen, how = self.columns_selection, self.columns_operation
-        names = [
-            name for name in chosen.included_columns or chain.columns if name not in chosen.exempted_columns
-        ]
-        if how.type == "replaceColumnAllSubStringOperation" and how.existing_sub_string:
-            chain.rename({name: name.replace(how.existing_sub_string, how.new_sub_string) for name in names})
-        elif how.column_name_prefix or how.column_name_suffix:
-            chain.rename({name: how.column_name_prefix + name + how.column_name_suffix for name in names})
-        else:
-            raise Refusal(f"This way of renaming many fields (`{how.type}`) is not known.")
-
-
 class RemoveColumns(Action):
     column_names: list[str]
 
@@ -112,6 +74,11 @@ class ChangeColumnType(Action):
 
 class ChangeSemanticRole(Action):
     """A data role changes no value."""
+
+
+class SortOperation(Action):
+    def apply(self, chain: Chain) -> None:
+        chain.note("The rows are not sorted. They keep the order of the input.")
 
 
 class Remap(Action):

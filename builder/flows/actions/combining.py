@@ -1,6 +1,7 @@
 """Joins and unions: the actions with several inputs."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal
 
 from builder import formulas
@@ -59,10 +60,7 @@ class SimpleJoin(Combining):
 
     def combine(self, chain: Chain, others: Sequence[Chain]) -> None:
         [right] = others
-        names: dict[str, str] = {}
-        for name in right.columns:
-            taken = {*chain.columns, *right.columns, *names.values()}
-            names[name] = free_name(name, taken) if name in chain.columns else name
+        names, in_prep = _beside(chain, right, free_name), _beside(chain, right, _name_in_prep)
         on, tests, caseless = {}, [], []
         for condition in self.conditions:
             ours, theirs = _plain_field(condition.left_expression), _plain_field(condition.right_expression)
@@ -83,6 +81,27 @@ class SimpleJoin(Combining):
             caseless = list(dict.fromkeys([*caseless, *compared]))
         how = _KINDS[self.join_type]
         chain.add(Join(join=right.input, on=on, how=how, where=where, keep_keys=True, ignore_case=caseless))
+        chain.rename({names[name]: in_prep[name] for name in names})
+
+
+def _beside(left: Chain, right: Chain, free: Callable[[str, Collection[str]], str]) -> dict[str, str]:
+    """The name of each right field after a join."""
+    names, taken = {}, {*left.columns, *right.columns}
+    for name in right.columns:
+        names[name] = free(name, taken) if name in left.columns else name
+        taken.add(names[name])
+    return names
+
+
+def _name_in_prep(name: str, taken: Collection[str]) -> str:
+    """Prep counts on: a second `Scent-2` is `Scent-3`, where our join makes it `Scent-2-1`."""
+    numbered = re.fullmatch(r"(.+)-([1-9]\d{0,2})", name)
+    if numbered is None:
+        return free_name(name, taken)
+    stem, number = numbered[1], int(numbered[2])
+    while f"{stem}-{number}" in taken:
+        number += 1
+    return f"{stem}-{number}"
 
 
 def _plain_field(formula: str) -> str | None:
@@ -102,11 +121,13 @@ class _MatchFields(Action):
     def apply(self, chain: Chain) -> None:
         for old, new in self.names.items():
             old = old if old in chain.columns else _plain_field(old) or old
+            if old not in chain.columns:  # Prep keeps the match of a field that has since gone.
+                continue
             if old != new and new in chain.columns:
                 MergeColumns.model_construct(merged_column_name=new, merge_columns_list=[new, old]).apply(
                     chain
                 )
-            elif old in chain.columns:
+            else:
                 chain.rename({old: new})
 
 

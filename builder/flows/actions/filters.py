@@ -1,6 +1,7 @@
 """Filters. Each becomes one formula."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from builder.flows.actions.base import Action, Formula, saved_literal, saved_moment
 from builder.flows.chain import Chain
@@ -8,7 +9,13 @@ from builder.flows.saved import Refusal, Saved
 from builder.formulas import field_reference, literal
 from builder.model.recipes.steps import Filter
 
-_CONTAINS = 1
+_WILDCARDS = {
+    1: ("Contains", "CONTAINS({}, {})"),
+    2: ("Starts with", "STARTSWITH({}, {})"),
+    3: ("Ends with", "ENDSWITH({}, {})"),
+    4: ("Exact match", "{} = {}"),
+}
+_NULL, _NOT_NULL = 1, 2
 _MAXIMUM, _MINIMUM = 1, 2
 
 
@@ -17,6 +24,11 @@ def _keep(chain: Chain, formula: str) -> None:
     if result.type != "boolean":
         raise Refusal(f"Its filter `{formula}` is neither true nor false.")
     chain.add(Filter(filter=formula, ignore_case=caseless))
+
+
+def _say_assumed(chain: Chain, name: str, meaning: str) -> None:
+    """For a choice whose meaning rests on the order of Prep's dialog, or on a single real flow."""
+    chain.note(f"The filter on `{name}` is taken to {meaning}. Check that in Prep.")
 
 
 def _joined(word: str, tests: Sequence[str]) -> str:
@@ -50,14 +62,18 @@ class ValueFilter(Action):
     def apply(self, chain: Chain) -> None:
         tests = []
         for name, saved in self.values.items():
+            if not saved and not self.exclude:  # The dialog was opened, and no value was ticked.
+                _say_assumed(chain, name, "keep all rows")
+                continue
             cells, listed = field_reference(name), list(map(saved_literal, saved))
             filled = [value for value in listed if value != "NULL"]
             either = [f"{cells} IN ({', '.join(filled)})"] if filled else []
             if "NULL" in listed:
                 either.append(f"ISNULL({cells})")
             tests.append(_joined("OR", either))
-        test = _joined("AND", tests)
-        _keep(chain, _opposite(test) if self.exclude else test)
+        if tests:
+            test = _joined("AND", tests)
+            _keep(chain, _opposite(test) if self.exclude else test)
 
 
 class _Range(Saved):
@@ -111,18 +127,30 @@ class RichRangeFilter(Action):
         _keep(chain, f"ISNULL({cells}) OR {test}" if self.include_nulls else test)
 
 
-class RichWildcardFilter(Action):
+class RichNullFilter(Action):
     column_name: str
-    text: str
-    filter_type: int
-    exclude_matching_values: bool = False
-
-    def model_post_init(self, context: object) -> None:
-        if self.filter_type != _CONTAINS:
-            raise Refusal(
-                "Of wildcard filters, only Contains is known. In Prep, filter by a calculation instead."
-            )
+    filter: Literal[0, 1, 2]
 
     def apply(self, chain: Chain) -> None:
-        test = f"CONTAINS(LOWER({field_reference(self.column_name)}), {literal(self.text.lower())})"
+        test = f"ISNULL({field_reference(self.column_name)})"
+        if self.filter == _NOT_NULL:
+            _keep(chain, _opposite(test))
+        elif self.filter == _NULL:
+            _keep(chain, test)
+            _say_assumed(chain, self.column_name, "keep only NULL")
+        else:
+            _say_assumed(chain, self.column_name, "keep all rows")
+
+
+class RichWildcardFilter(Action):
+    column_name: str
+    text: str = ""
+    filter_type: Literal[1, 2, 3, 4]
+    exclude_matching_values: bool = False
+
+    def apply(self, chain: Chain) -> None:
+        name, shape = _WILDCARDS[self.filter_type]
+        test = shape.format(f"LOWER({field_reference(self.column_name)})", literal(self.text.lower()))
         _keep(chain, _opposite(test) if self.exclude_matching_values else test)
+        if name != "Contains":
+            _say_assumed(chain, self.column_name, f'be "{name}"')

@@ -15,6 +15,10 @@ from builder.model.recipes import steps
 from builder.model.recipes.naming import free_name
 
 _WILDCARDS = {"contains": "*{}*", "startswith": "{}*", "endswith": "*{}"}
+_DATE_PARTS = {
+    f"GroupBy{part.title()}": part
+    for part in ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
+}
 _FILLS = {"LAST": "previous", "NULL": "null", "ZERO": "zero"}
 
 
@@ -43,7 +47,7 @@ class Aggregate(Action):
 
     def model_post_init(self, context: object) -> None:
         for field in self.group_by_fields:
-            if field.function != "GroupBy":
+            if field.function not in ("GroupBy", *_DATE_PARTS):
                 raise Refusal(
                     f"It groups `{field.column_name}` by the level `{field.function}`, which is not known. "
                     "In Prep, calculate that level with DATETRUNC first."
@@ -54,11 +58,17 @@ class Aggregate(Action):
         for field in [*self.group_by_fields, *self.aggregate_fields]:
             if field.is_row_count and field not in counted:
                 chain.calculate(field.column_name, "1")
-        by = list(dict.fromkeys(field.column_name for field in self.group_by_fields))
+        groups = {_grouped(chain, field): field for field in self.group_by_fields}
+        by = list(groups)
         columns = {name: chain.find(name) for name in by}
+        finally_named: dict[str, str] = {}
+        for name, field in groups.items():
+            finally_named[name] = free_name(
+                field.new_column_name or field.column_name, finally_named.values()
+            )
         formulas, caseless = {}, chain.caseless(by)
         for field in self.aggregate_fields:
-            name = free_name(field.new_column_name or field.column_name, columns)
+            name = free_name(field.new_column_name or field.column_name, {*columns, *finally_named.values()})
             formulas[name] = (
                 "COUNT(1)" if field in counted else _aggregation(field.function, field.column_name)
             )
@@ -66,7 +76,18 @@ class Aggregate(Action):
             caseless += compared
         chain.add(steps.Aggregate(aggregate=formulas, by=by, ignore_case=list(dict.fromkeys(caseless))))
         chain.columns = columns
-        chain.rename({f.column_name: f.new_column_name for f in self.group_by_fields if f.new_column_name})
+        chain.rename(finally_named)
+
+
+def _grouped(chain: Chain, field: _Aggregated) -> str:
+    """The column to group by. A level of a date gets its own, since the date may be aggregated too."""
+    if field.function not in _DATE_PARTS:
+        return field.column_name
+    part = _DATE_PARTS[field.function]
+    name = free_name(f"{field.column_name} ({part})", chain.columns)
+    chain.calculate(name, f"DATEPART('{part}', {field_reference(field.column_name)})")
+    chain.note(f"`{field.column_name}` is grouped by the number of its {part}. Check that in Prep.")
+    return name
 
 
 class _NewColumn(Saved):
@@ -112,12 +133,13 @@ def _unpivot(
     results = {
         name: stacked([chain.find(source) for source in group if source]) for name, group in groups.items()
     }
+    sources = {source for group in groups.values() for source in group}
+    chain.remove([name for name in (names, *groups) if name not in sources])  # The new fields replace them.
     own = labels if labels and labels != first else None
     if others or "" in first:
         chain.add(steps.Unpivot(unpivot=groups, names=names, labels=own))
     else:
         chain.add(steps.Unpivot(unpivot=patterns or first, names=names, values=values, labels=own))
-    sources = {source for group in groups.values() for source in group}
     kept = {name: known for name, known in chain.columns.items() if name not in sources}
     chain.columns = kept | {names: Known("string")} | results
 

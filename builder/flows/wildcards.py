@@ -1,0 +1,101 @@
+"""Which files and sheets a wildcard union reads."""
+
+import glob
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePath
+
+from builder.flows.archive import file_name
+from builder.flows.saved import Saved
+
+
+class _Part(Saved):
+    file_path: str = ""
+
+
+class _Match(Saved):
+    sheet_name: str = ""
+
+
+class _FileFilter(Saved):
+    attribute: str = ""
+    filter_type: str = ""
+    filter_inclusivity: str = "Inclusive"
+    pattern: str = ""
+
+    @property
+    def is_by_name(self) -> bool:
+        """Prep says `Regex`, and means a pattern with `*`."""
+        return (self.attribute, self.filter_type) == ("FileName", "Regex")
+
+
+class Wildcards(Saved):
+    generated_inputs: list[_Part] | None = None
+    """What Prep found when the flow was saved. None for an input that is no union."""
+    include_sub_directory: bool = False
+    path_name_field: str = "File Paths"
+    table_name_field: str = "Table Names"
+    # Until 2022:
+    file_pattern: str = ""
+    inclusive_file_pattern: bool = True
+    excluded_files: list[str] = []
+    sheet_pattern: str = ""
+    inclusive_sheet_pattern: bool = True
+    excluded_sheets_and_files: list[dict[str, str]] = []
+    # Since then:
+    input_file_filters: list[_FileFilter] = []
+    matched_inputs: list[_Match] = []
+
+    @property
+    def saved_files(self) -> list[str]:
+        return list(dict.fromkeys(file_name(part.file_path) for part in self.generated_inputs or ()))
+
+    def files_among(self, names: Sequence[str], first: str) -> list[str]:
+        """`first` is the file with which the author began."""
+        filters = [(each.pattern, each.filter_inclusivity == "Inclusive") for each in self.input_file_filters]
+        filters = [each for each in [*filters, (self.file_pattern, self.inclusive_file_pattern)] if each[0]]
+        # A pattern that takes nearly everything was meant for the author's folder, not for this one.
+        if self._has_other_filters or not any(wanted and pattern.strip("*") for pattern, wanted in filters):
+            return self.saved_files if set(self.saved_files) <= set(names) else []
+        kinds = {PurePath(name).suffix.lower() for name in [first, *self.saved_files]}
+        excluded = set(map(file_name, self.excluded_files))
+        return [
+            name
+            for name in names
+            if PurePath(name).suffix.lower() in kinds and name not in excluded
+            if all(_matches(name, pattern) == wanted for pattern, wanted in filters)
+        ]
+
+    @property
+    def sheets(self) -> list[str]:
+        """For the read option of that name."""
+        if self._has_other_filters:
+            return list(dict.fromkeys(glob.escape(match.sheet_name) for match in self.matched_inputs))
+        pattern = _glob(self.sheet_pattern or "*")
+        chosen = [pattern] if self.inclusive_sheet_pattern or not self.sheet_pattern else ["*", f"!{pattern}"]
+        excluded = [sheet for pair in self.excluded_sheets_and_files for sheet in pair]
+        return chosen + [f"!{glob.escape(sheet)}" for sheet in excluded]
+
+    @property
+    def union_notes(self) -> list[str]:
+        notes = []
+        if self.include_sub_directory:
+            notes.append("Files in subfolders are not looked for. Give them for this step if there are any.")
+        if self._has_other_filters:
+            notes.append(
+                "It filters by more than file names, so it reads the files and sheets that Prep last found."
+            )
+        return notes
+
+    @property
+    def _has_other_filters(self) -> bool:
+        return not all(each.is_by_name for each in self.input_file_filters)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return any(fnmatchcase(each.lower(), _glob(pattern).lower()) for each in (name, PurePath(name).stem))
+
+
+def _glob(pattern: str) -> str:
+    """Prep's only wildcard is `*`."""
+    return "*".join(map(glob.escape, pattern.split("*")))

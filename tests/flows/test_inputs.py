@@ -1,0 +1,85 @@
+"""Input steps as the earliest and the latest versions of Prep save them."""
+
+import openpyxl
+from openpyxl.workbook.defined_name import DefinedName
+from openpyxl.worksheet.table import Table
+
+from tests.flows.drawing import Drawing, fields, node, results
+
+
+def test_an_early_input_filters_by_a_bare_formula(ws, tmp_path):
+    flow = Drawing()
+    filters = [{"filterName": "InputFilter-0", "filterExpression": "[N]<2"}]
+    flow.csv("In", "N\n1\n2\n", fields(N="integer"), filters=filters)
+    assert results(ws, flow, tmp_path) == {"In": {"N": [1]}}
+
+
+def test_a_late_input_numbers_its_rows_unless_it_removes_the_number(ws, tmp_path):
+    flow, removal = Drawing(), node("RemoveColumns", columnNames=["Source Row Number"])
+    for name, actions in ("Kept", []), ("Removed", [removal]):
+        step = flow.csv(name, "N\n7\n5\n", fields(N="integer"), actions=actions)
+        flow.nodes[step]["nodeType"] = ".v2022_4_1.LoadCsv"
+    assert results(ws, flow, tmp_path) == {
+        "Kept": {"N": [7, 5], "Source Row Number": [1, 2]},
+        "Removed": {"N": [7, 5]},
+    }
+
+
+def test_a_new_year_is_not_taken_for_the_one_that_prep_listed(ws, tmp_path):
+    flow = Drawing()
+    flow.csv("In", "2015,2016\n1,2\n", fields(**{"2014": "integer", "2015": "integer"}))
+    assert results(ws, flow, tmp_path) == {"In": {"2015": [1], "2016": [2]}}
+
+
+def save_workbook(path):
+    book = openpyxl.Workbook()
+    book.active.title = "Jan"
+    for row in ["N", "M"], [1, 2], [3, 4]:
+        book.active.append(row)
+    book.active.add_table(Table(displayName="Table1", ref="A1:A2"))
+    book.defined_names["Seconds"] = DefinedName("Seconds", attr_text="Jan!$B$1:$B$3")
+    book.copy_worksheet(book.active).title = "Draft"
+    book.save(path)
+
+
+def test_tables_and_named_ranges(ws, tmp_path):
+    save_workbook(tmp_path / "book.xlsx")
+    flow = Drawing()
+    for name, table in ("Table", "[Jan$Table1]"), ("Name", "[Seconds]"), ("Found", "[Jan$_A01:_B02]"):
+        flow.input("LoadExcel", name, {"filename": "book.xlsx"}, [], relation={"table": table})
+    assert results(ws, flow, tmp_path) == {
+        "Table": {"N": [1]},
+        "Name": {"M": [2, 4]},
+        "Found": {"N": [1], "M": [2]},
+    }
+
+
+def test_a_late_wildcard_union_goes_by_its_filters(ws, tmp_path):
+    def named(pattern, inclusivity):
+        return {
+            "attribute": "FileName",
+            "filterType": "Regex",
+            "pattern": pattern,
+            "filterInclusivity": inclusivity,
+        }
+
+    save_workbook(tmp_path / "book.xlsx")
+    for name in "sales 1", "sales 2", "sales old", "other":
+        (tmp_path / f"{name}.csv").write_text("N\n3\n")
+    flow = Drawing()
+    flow.input(
+        *("LoadCsvInputUnion", "Files", {"filename": "sales 1.csv"}, fields(N="integer")),
+        generatedInputs=[{"filePath": "sales 1.csv"}],
+        inputFileFilters=[named("sales*.csv", "Inclusive"), named("*old", "Exclusive")],
+    )
+    flow.input(
+        *("LoadExcelInputUnion", "Sheets", {"filename": "book.xlsx"}, fields(N="integer")),
+        generatedInputs=[{"filePath": "book.xlsx"}],
+        inputFileFilters=[{"attribute": "Something else"}],
+        matchedInputs=[{"fileName": "book.xlsx", "sheetName": "Jan"}],
+    )
+    [note] = ws.containers.check_flow(flow.save(tmp_path)).notes
+    assert "Step `Sheets`" in note and "that Prep last found" in note
+    found = results(ws, flow, tmp_path)
+    assert found["Files"]["File Paths"] == ["sales 1.csv", "sales 2.csv"]
+    assert found["Sheets"]["Table Names"] == ["Jan", "Jan"]
