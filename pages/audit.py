@@ -6,6 +6,7 @@ import streamlit as st
 
 from builder.model.access.audit import AuditEntry, Kind
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.widgets import ui
 
 _PAGE = 30
@@ -32,7 +33,12 @@ def show(entry: AuditEntry, key: str) -> None:
 
 def offer_way_back(name: str, revision: int, key: str) -> None:
     st.caption("Going back saves the definition as it was after this change, as a new revision.")
-    if st.button(f"Go back to revision {revision}", icon=":material/history:", key=f"revert:{key}"):
+    if st.button(
+        f"Go back to revision {revision}",
+        icon=":material/history:",
+        key=f"revert:{key}",
+        **needs("Audit.revert"),
+    ):
         with ui.attempt():
             ws.audit.revert(name, revision)
             ui.done(f"`{name}` is as it was in revision {revision}.")

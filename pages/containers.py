@@ -4,15 +4,21 @@ import streamlit as st
 
 from builder.model.errors import count, listing
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.containers import detail, linking, uploads
 from builder.web.datasource import dialogs
 from builder.web.widgets import chooser, ui
 
 ws = session.workspace()
 with ui.header("Containers", "The tables that datasources are made of. Each upload is a version."):
-    if st.button("Link a collection", icon=":material/link:"):
+    if st.button("Link a collection", icon=":material/link:", **needs("Containers.link")):
         dialogs.ask("Link")
-    st.button("Link a SQL query", icon=":material/database_search:", on_click=linking.ask_for_query)
+    st.button(
+        "Link a SQL query",
+        icon=":material/database_search:",
+        on_click=linking.ask_for_query,
+        **needs("Containers.link_query"),
+    )
 dialogs.show(None)
 linking.query_dialog()
 

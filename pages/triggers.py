@@ -4,13 +4,20 @@ import streamlit as st
 
 from builder.model.triggers.trigger import Health, Trigger
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.triggers import detail, form, history
 from builder.web.widgets import chooser, live, ui
 
 ws = session.workspace()
 with ui.header("Triggers", "Let an ETL job, a dropped file or the clock start a refresh."):
     if not form.is_open():
-        st.button("New trigger", icon=":material/add:", on_click=form.begin, args=[None])
+        st.button(
+            "New trigger",
+            icon=":material/add:",
+            on_click=form.begin,
+            args=[None],
+            **needs("Triggers.save_over"),
+        )
 if form.is_open():
     form.show()
     st.stop()
@@ -26,7 +33,13 @@ def show_triggers(triggers: dict[str, Trigger]) -> None:
     if not triggers:
         advice = "A trigger builds datasources, refreshes extracts or runs a command when your data is ready."
         with ui.empty(":material/bolt:", "No triggers yet", advice):
-            st.button("Create a trigger", type="primary", on_click=form.begin, args=[None])
+            st.button(
+                "Create a trigger",
+                type="primary",
+                on_click=form.begin,
+                args=[None],
+                **needs("Triggers.save_over"),
+            )
         return
     id = session.chosen("trigger", list(triggers))
     left, right = st.columns([2, 5])

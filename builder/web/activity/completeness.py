@@ -5,6 +5,7 @@ import streamlit as st
 from builder.model.runs.completeness import SHOWN_PERIODS, GroupStatus, Period, newest_first
 from builder.model.runs.manifests import WHOLE
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.widgets import tables, ui
 
 
@@ -32,7 +33,9 @@ def show(name: str) -> None:
                     label_visibility="collapsed",
                     width=300,
                 )
-                marking = st.button("Mark complete", icon=":material/done_all:")
+                marking = st.button(
+                    "Mark complete", icon=":material/done_all:", **needs("Workspace.mark_shown_complete")
+                )
             if marking:
                 with ui.attempt():
                     ws.mark_shown_complete(name, open_[key])

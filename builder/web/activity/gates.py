@@ -7,6 +7,7 @@ import streamlit as st
 from builder.model.runs.run import GATES, Run
 from builder.web import session
 from builder.web.activity import outcome, review, unknown_values
+from builder.web.auth.roles import needs
 from builder.web.datasource.column_types import with_type
 from builder.web.datasource.editor import Change, own_drafts
 from builder.web.widgets import tables, ui
@@ -34,7 +35,9 @@ def waiting(run: Run, place: str) -> None:
     with ui.attempt(), ui.row():
         if approvable:
             _approval(run, place)
-        if st.button("Reject", icon=":material/close:", key=review.reject_key(run, place)):
+        if st.button(
+            "Reject", icon=":material/close:", key=review.reject_key(run, place), **needs("Runs.reject")
+        ):
             session.workspace().runs.reject(run.id)
             ui.done("Rejected. The live version stays.")
         if run.gate == "checks":
@@ -49,7 +52,7 @@ def _approval(run: Run, place: str) -> None:
         type="primary" if reviewing else "secondary",
         icon=":material/check:",
         key=review.approve_key(run, place),
-        help="It then goes to its review." if review_follows else None,
+        **needs("Runs.approve", help="It then goes to its review." if review_follows else None),
     ):
         session.workspace().runs.requeue(run.id, "approved" if reviewing else "waived", shown=run)
         ui.done("It goes on to its review." if review_follows else "Approved.")
@@ -65,7 +68,9 @@ def rejected(run: Run, key: str) -> None:
     with ui.attempt(), ui.row():
         for name, version in containers.items():
             label = f"Restore {ui.literal(name)} to version {version}"
-            if version and st.button(label, icon=":material/history:", key=f"restore:{key}:{name}"):
+            if version and st.button(
+                label, icon=":material/history:", key=f"restore:{key}:{name}", **needs("Containers.restore")
+            ):
                 ws.containers.restore(name, version)
                 ui.done(f"`{name}` has the live rows again.")
 
@@ -98,15 +103,16 @@ def failed(run: Run, key: str, *, newest: bool) -> None:
                 label,
                 icon=":material/build:",
                 key=f"fix:{key}:{label}",
-                help="Saves this with your draft, and builds.",
+                **needs("Drafts.save_with", help="Saves this with your draft, and builds."),
             ):
                 own_drafts().save_with(run.datasource, fix)
                 ws.runs.queue(run.datasource)
                 ui.done("Saved. It is being built again.")
-        if st.button("Retry", icon=":material/replay:", key=f"retry:{key}"):
+        if st.button("Retry", icon=":material/replay:", key=f"retry:{key}", **needs("Runs.requeue")):
             ws.runs.requeue(run.id, "resumed")
             ui.done("It goes on where it stopped.")
-        if st.button("Cancel", key=f"cancel:{key}", help="Discards its staged work, and stops retrying."):
+        about = "Discards its staged work, and stops retrying."
+        if st.button("Cancel", key=f"cancel:{key}", **needs("Runs.cancel", help=about)):
             ui.done(f"Cancelled. {ws.runs.cancel(run.id).reason}")
         if run.bad_cells:
             _upload_link(run, run.bad_cells[0].source)

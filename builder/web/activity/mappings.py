@@ -7,6 +7,7 @@ from builder.model.definitions.mappings import Mapping
 from builder.model.definitions.naming import file_name
 from builder.model.errors import DefinitionError, count, listing
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.widgets import ui
 
 _MOST_SHOWN = 1_000
@@ -57,7 +58,7 @@ def _entries(mapping: Mapping) -> None:
             frame, num_rows="dynamic", hide_index=True, key=key, height=height, placeholder=""
         )
         with ui.row():
-            saving = st.form_submit_button("Save mapping", type="primary")
+            saving = st.form_submit_button("Save mapping", type="primary", **needs("Mappings.set"))
             if len(found) > len(shown):
                 st.caption(f"The first {len(shown):,} of {len(found):,}. Search for the others.")
     if saving:
@@ -82,7 +83,9 @@ def _files(mapping: Mapping) -> None:
     mappings, name = session.workspace().mappings, mapping.name
     file = st.file_uploader("Mapping CSV", key=f"import:{name}:{mapping.id}", label_visibility="collapsed")
     with ui.row():
-        importing = st.button("Import", icon=":material/upload:", disabled=file is None)
+        importing = st.button(
+            "Import", icon=":material/upload:", **needs("Mappings.import_csv", disabled=file is None)
+        )
         st.download_button(
             "Export",
             lambda: mappings.export_csv(name).encode("utf-8-sig"),
@@ -97,7 +100,7 @@ def _files(mapping: Mapping) -> None:
             f"`{name}` is deleted.",
             icon=":material/delete:",
             key="delete-mapping",
-            disabled=not mapping.version,
+            **needs("Mappings.delete", disabled=not mapping.version),
         )
     with ui.attempt():
         if importing and file:

@@ -8,6 +8,7 @@ from builder.model.runs.manifests import Manifest
 from builder.model.runs.state import Overview
 from builder.web import session
 from builder.web.activity import completeness, outcome, runs
+from builder.web.auth.roles import needs
 from builder.web.widgets import ui
 
 URGENCY = ("failed", "overdue", "waiting", "running", "stale", "new", "current")
@@ -64,8 +65,10 @@ def _actions(overview: Overview) -> None:
     ws, name = session.workspace(), overview.name
     live, busy = ws.views.live(name), overview.status == "running"
     with ui.row():
-        releasing = overview.held and st.button("Release", type="primary", icon=":material/lock_open:")
-        building = st.button("Build now", icon=":material/play_arrow:", disabled=busy)
+        releasing = overview.held and st.button(
+            "Release", type="primary", icon=":material/lock_open:", **needs("Workspace.release")
+        )
+        building = st.button("Build now", icon=":material/play_arrow:", **needs("Runs.queue", disabled=busy))
         goal = _rollback(live, ws.runs.rollback_goal(name), busy=busy)
         session.link("select", "Edit", ":material/edit:", datasource=name)
     with ui.attempt():
@@ -83,10 +86,8 @@ def _rollback(live: Manifest | None, goal: Manifest | None, *, busy: bool) -> st
     def close() -> None:
         st.session_state["rollback-asking"] = False
 
-    disabled = busy or goal is None
-    with st.popover(
-        "Roll back", icon=":material/undo:", disabled=disabled, key="rollback-asking", on_change="rerun"
-    ):
+    offer = needs("Runs.queue", disabled=busy or goal is None)
+    with st.popover("Roll back", icon=":material/undo:", key="rollback-asking", on_change="rerun", **offer):
         if live is None or goal is None:
             return None
         with st.container(width=560):

@@ -8,6 +8,7 @@ from builder.model.definitions.mappings import Mapping, UnknownValue
 from builder.model.errors import count
 from builder.model.runs.run import Run
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.widgets import ui
 
 _COLUMNS: dict[str, Any] = {
@@ -43,8 +44,12 @@ def form(run: Run, key: str) -> None:
             placeholder="",
         )
         with ui.row():
-            saving = st.form_submit_button("Save mapping", type="primary", icon=":material/check:")
-            accepting = st.form_submit_button("Save, and accept the rest as they are")
+            saving = st.form_submit_button(
+                "Save mapping", type="primary", icon=":material/check:", **needs("Mappings.set")
+            )
+            accepting = st.form_submit_button(
+                "Save, and accept the rest as they are", **needs("Mappings.set")
+            )
     if not (saving or accepting):
         return
     entries: dict[str, dict[str, str]] = {}

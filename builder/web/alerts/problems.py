@@ -5,6 +5,7 @@ import streamlit as st
 from builder.model.alerts import Problem
 from builder.model.errors import count, listing
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.widgets import ui
 
 _MOST_SHOWN = 20
@@ -42,7 +43,9 @@ def _show_one(problem: Problem) -> None:
         elif problem.kind in ("link", "query", "recipe"):
             session.link("containers", "Open", container=problem.name)
         about = "Stop reporting this. The next failure is reported again."
-        dismissing = problem.dismissible and st.button("Dismiss", key=f"dismiss:{problem.id}", help=about)
+        dismissing = problem.dismissible and st.button(
+            "Dismiss", key=f"dismiss:{problem.id}", **needs("Alerts.dismiss", help=about)
+        )
     if dismissing:
         with ui.attempt():
             session.workspace().alerts.dismiss(problem.name)

@@ -11,6 +11,7 @@ from builder.model.containers.profiles import Profile
 from builder.model.errors import count
 from builder.web import session
 from builder.web.activity.status import by_urgency
+from builder.web.auth.roles import needs
 from builder.web.containers import removing, reports, versions
 from builder.web.datasource import dialogs
 from builder.web.widgets import lineage, live, tables, ui
@@ -53,8 +54,13 @@ def show(container: Container) -> None:
 def _actions(container: Container, place: DeltaGenerator) -> None:
     containers, name = session.workspace().containers, container.name
     with place:
-        refreshing = (container.follows or container.recipe) and st.button("Refresh", icon=":material/sync:")
-        with st.popover("Rename", icon=":material/edit:"), st.form(f"rename:{name}", border=False):
+        refreshing = (container.follows or container.recipe) and st.button(
+            "Refresh", icon=":material/sync:", **needs("Containers.refresh")
+        )
+        with (
+            st.popover("Rename", icon=":material/edit:", **needs("Containers.rename")),
+            st.form(f"rename:{name}", border=False),
+        ):
             new_name = st.text_input("New name", name).strip()
             st.caption(
                 "Its history, datasources, recipes and triggers follow. Programs that name it do not.",
@@ -62,7 +68,13 @@ def _actions(container: Container, place: DeltaGenerator) -> None:
             )
             renaming = st.form_submit_button("Rename", type="primary")
         consequence = f"`{name}` and all its versions are deleted."
-        deleting = ui.confirmed("Delete", consequence, icon=":material/delete:", key="delete-container")
+        deleting = ui.confirmed(
+            "Delete",
+            consequence,
+            icon=":material/delete:",
+            key="delete-container",
+            **needs("Containers.delete"),
+        )
     if refreshing:
         with st.spinner("Refreshing"):
             containers.refresh(name)
@@ -155,7 +167,7 @@ def _users(container: str, names: list[str]) -> None:
     if not names:
         with ui.row():
             st.caption("No datasource uses it directly.", width="content")
-            if st.button("Use it in a new one", size="small"):
+            if st.button("Use it in a new one", size="small", **needs("Drafts.create")):
                 dialogs.ask("New", [container])
                 st.rerun()
         return

@@ -14,6 +14,7 @@ from builder.model.editing.roles import earlier_edition
 from builder.model.errors import BuilderError, count, listing
 from builder.model.reading import FilePreview
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.containers import changes, read_options
 from builder.web.widgets import ui
 
@@ -39,6 +40,7 @@ def drop_zone() -> list[UploadedFile]:
         else "Upload CSV, TSV, Excel, ODS, Parquet, JSON or .hyper files, or a zip of them",
         accept_multiple_files=True,
         key=f"files:{state.get('uploads', 0)}",
+        **needs("Containers.load"),
     )
     stored = state.get("stored_files", {})
     if stored and all(file.file_id in stored for file in files):

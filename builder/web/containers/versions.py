@@ -9,6 +9,7 @@ import streamlit as st
 from builder.model.containers.container import Container
 from builder.model.errors import count
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.widgets import tables, ui
 
 _SHOWN_ROWS = 100
@@ -44,9 +45,9 @@ def _restore(version: Container, current: Container) -> None:
     key, icon = f"restore:{version.id}", ":material/history:"
     if current.follows:
         consequence = f"This ends the link: `{current.name}` no longer follows {current.follows}."
-        restoring = ui.confirmed("Restore", consequence, icon=icon, key=key)
+        restoring = ui.confirmed("Restore", consequence, icon=icon, key=key, **needs("Containers.restore"))
     else:
-        restoring = st.button("Restore", icon=icon, key=key, size="small")
+        restoring = st.button("Restore", icon=icon, key=key, size="small", **needs("Containers.restore"))
     if restoring:
         session.workspace().containers.restore(current.name, version.version)
         ui.done(f"`{current.name}` has the rows of version {version.version} again.")

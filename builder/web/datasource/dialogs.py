@@ -10,6 +10,7 @@ from builder.model.definitions.revisions import difference
 from builder.model.editing import edits
 from builder.model.editing.drafts import Draft
 from builder.web import session
+from builder.web.auth.roles import Offer, needs
 from builder.web.containers import linking
 from builder.web.datasource.editor import own_drafts
 from builder.web.widgets import editing, lineage, ui
@@ -52,12 +53,12 @@ def _open(datasource: Datasource) -> None:
     session.go("select", datasource=datasource.name)
 
 
-def _name(button: str, value: str = "") -> str | None:
+def _name(button: str, offer: Offer, value: str = "") -> str | None:
     with st.form("name", border=False):
         name = st.text_input(
             "Name", value, placeholder="Media spend", help="Also its name in Tableau."
         ).strip()
-        if not st.form_submit_button(button, type="primary"):
+        if not st.form_submit_button(button, type="primary", **offer):
             return None
     require_name(name)
     return name
@@ -66,7 +67,7 @@ def _name(button: str, value: str = "") -> str | None:
 @st.dialog("New datasource", on_dismiss=_close)
 def _new(containers: Sequence[str]) -> None:
     with ui.attempt():
-        if name := _name("Create", containers[0] if len(containers) == 1 else ""):
+        if name := _name("Create", needs("Drafts.create"), containers[0] if len(containers) == 1 else ""):
             found = session.workspace().views.containers(containers)
             _open(edits.with_containers(Datasource(name=name, sources=[]), containers, found))
 
@@ -74,7 +75,7 @@ def _new(containers: Sequence[str]) -> None:
 @st.dialog("Duplicate", on_dismiss=_close)
 def _duplicate(datasource: Datasource) -> None:
     with ui.attempt():
-        if name := _name("Duplicate", f"{datasource.name} copy"):
+        if name := _name("Duplicate", needs("Drafts.create"), f"{datasource.name} copy"):
             _open(datasource.replace(name=name, overwrite=False))
 
 
@@ -83,8 +84,9 @@ def _rename(draft: Draft) -> None:
     st.caption(
         "Its runs, revisions and triggers follow. What is published keeps its name, for workbooks' sake."
     )
+    offer = needs("Datasources.rename") if draft.revision else needs("Drafts.create")
     with ui.attempt():
-        if (name := _name("Rename", draft.name)) is None:
+        if (name := _name("Rename", offer, draft.name)) is None:
             return
         if draft.revision:
             session.workspace().datasources.rename(draft.name, name)
@@ -109,7 +111,11 @@ def _revisions(draft: Draft) -> None:
         before = earlier[0].datasource.to_toml() if earlier else ""
         st.code(difference(before, chosen.datasource.to_toml()), "diff", height=300)
         advice = "It becomes your draft, in place of any unsaved changes. Save it to go back for good."
-        if st.button("Go back to this revision", type="primary", disabled=position == 0, help=advice):
+        if st.button(
+            "Go back to this revision",
+            type="primary",
+            **needs("Drafts.edit", disabled=position == 0, help=advice),
+        ):
             own_drafts().edit(draft, lambda _: chosen.datasource)
             _close()
             ui.done(f"Revision {chosen.number} is your draft. Save it to go back.")
@@ -135,7 +141,7 @@ def _link() -> None:
 def _import() -> None:
     with st.form("import", border=False):
         text = st.text_area("Definition", height=260, placeholder='name = "Media spend"\n\n[[sources]]\n…')
-        if st.form_submit_button("Import", type="primary"):
+        if st.form_submit_button("Import", type="primary", **needs("Drafts.create")):
             with ui.attempt():
                 _open(Datasource.from_toml(text))
 
@@ -150,7 +156,8 @@ def _delete(draft: Draft) -> None:
     lost = "Its definition and its runs are deleted. What it has published, and its containers, stay."
     st.markdown(f"Delete {ui.literal(draft.name)}? {lost if draft.revision else 'It was never saved.'}")
     ui.warnings(filter(None, [session.workspace().datasources.deletion_warning(draft.name)]))
-    if st.button("Delete", type="primary", icon=":material/delete:", key="delete"):
+    offer = needs("Datasources.delete") if draft.revision else needs("Drafts.delete")
+    if st.button("Delete", type="primary", icon=":material/delete:", key="delete", **offer):
         with ui.attempt():
             own_drafts().delete(draft)
             _close()

@@ -14,6 +14,7 @@ from builder.model.editing.lineup import Line, lineup, output_names
 from builder.model.errors import BuilderError, DefinitionError
 from builder.web import session
 from builder.web.auth import signin
+from builder.web.auth.roles import needs
 from builder.web.widgets import ui
 from builder.workspace.datasources.drafts import Drafts
 from builder.workspace.views import Snapshot
@@ -113,6 +114,7 @@ class Editor:
 
         if key not in state or state[key] != value:
             state[key] = value
+        options["disabled"] = options.get("disabled") or needs("Drafts.edit")["disabled"]
         widget(label, key=key, on_change=entered, **options)
         if refusal := state.pop(f"{key}:refused", None):
             ui.error(refusal)
@@ -144,13 +146,14 @@ class Editor:
             if late:
                 self.edit(lambda datasource: change(datasource, late))
                 st.rerun()
-        height = ui.table_height(len(shown))
+        height, fixed = ui.table_height(len(shown)), options.pop("disabled")
         entered = st.data_editor(
             shown,
             key=f"{key}:{memory['generation']}",
             hide_index=True,
             height=height,
             placeholder="",
+            disabled=needs("Drafts.edit")["disabled"] or fixed,
             **options,
         )
         refused = True
@@ -160,7 +163,7 @@ class Editor:
                 refused = False
             memory["rows"] = rows()
             # An entry that was not taken as typed, such as an emptied name, must not stay in the grid.
-            editable = [name for name in shown[0] if name not in options["disabled"]]
+            editable = [name for name in shown[0] if name not in fixed]
             cells = [
                 [[row[name] for name in editable] for row in table] for table in (memory["rows"], entered)
             ]

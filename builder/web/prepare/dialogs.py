@@ -8,6 +8,7 @@ from builder.model.editing.recipe_drafts import Edition, RecipeDraft
 from builder.model.errors import ConflictError, not_found
 from builder.model.recipes.recipe import Recipe
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.datasource import dialogs as datasource_dialogs
 from builder.web.prepare import flow_import
 from builder.web.prepare.editor import Editor, own_drafts
@@ -62,7 +63,7 @@ def _new(container: str | None) -> None:
         return
     with st.form("name", border=False), ui.attempt():
         name = st.text_input("Name", own_drafts().free_name(f"{chosen} prepared"), help=_NAME_HELP).strip()
-        if st.form_submit_button("Create", type="primary"):
+        if st.form_submit_button("Create", type="primary", **needs("RecipeDrafts.create")):
             own_drafts().create(name, Edition(input=chosen))
             _open(name)
 
@@ -86,7 +87,7 @@ def _rename(draft: RecipeDraft) -> None:
 def _duplicate(draft: RecipeDraft) -> None:
     with st.form("name", border=False), ui.attempt():
         name = st.text_input("Name", own_drafts().free_name(f"{draft.name} copy"), help=_NAME_HELP).strip()
-        if st.form_submit_button("Duplicate", type="primary"):
+        if st.form_submit_button("Duplicate", type="primary", **needs("RecipeDrafts.create")):
             own_drafts().create(name, draft.present)
             if draft.overtaken:
                 own_drafts().discard(draft.name)
@@ -98,7 +99,7 @@ def _import() -> None:
     with st.form("import", border=False), ui.attempt():
         example = 'name = "Store sales"\ninput = "sales"\n\n[[steps]]\n…'
         text = st.text_area("Recipe", height=260, placeholder=example)
-        if st.form_submit_button("Import", type="primary"):
+        if st.form_submit_button("Import", type="primary", **needs("RecipeDrafts.create")):
             recipe = Recipe.from_toml(text)
             own_drafts().create(recipe.name, Edition.of(recipe))
             _open(recipe.name)
@@ -122,7 +123,8 @@ def _delete(draft: RecipeDraft) -> None:
     is_saved = draft.saved is not None and not draft.overtaken
     lost = "Its steps, its container and all its versions are deleted. Its inputs stay."
     st.markdown(f"Delete {ui.literal(draft.name)}? {lost if is_saved else 'Only your draft is deleted.'}")
-    if st.button("Delete", type="primary", icon=":material/delete:", key="delete"):
+    offer = needs("Containers.delete") if is_saved else needs("RecipeDrafts.discard")
+    if st.button("Delete", type="primary", icon=":material/delete:", key="delete", **offer):
         with ui.attempt():
             if is_saved:
                 session.workspace().containers.delete(draft.name)

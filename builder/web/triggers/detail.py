@@ -10,6 +10,7 @@ from builder.model.base import new_id, now
 from builder.model.errors import listing
 from builder.model.triggers.trigger import FireOptions, Trigger, as_of_text
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.triggers import form, history, snippets
 from builder.web.widgets import ui
 
@@ -42,16 +43,28 @@ def show(trigger: Trigger) -> None:
 
 def _buttons(trigger: Trigger) -> None:
     triggers, options = session.workspace().triggers, FireOptions()
-    firing = st.button("Fire now", type="primary", icon=":material/bolt:")
-    with st.popover("Fire with", icon=":material/tune:"), st.form(f"fire:{trigger.id}", border=False):
+    offer = needs("Triggers.request")
+    firing = st.button("Fire now", type="primary", icon=":material/bolt:", **offer)
+    with (
+        st.popover("Fire with", icon=":material/tune:", **offer),
+        st.form(f"fire:{trigger.id}", border=False),
+    ):
         day = st.date_input("Data as of", None, format="YYYY-MM-DD")
         open_ended = any(action.command and action.argument is None for action in trigger.actions)
         argument = st.text_input("Argument") if open_ended else ""
         if st.form_submit_button("Fire", type="primary"):
             firing, options = True, FireOptions(data_as_of=as_of_text(day), argument=argument or None)
-    st.button("Edit", icon=":material/edit:", on_click=form.begin, args=[trigger])
+    st.button(
+        "Edit", icon=":material/edit:", on_click=form.begin, args=[trigger], **needs("Triggers.save_over")
+    )
     lost = "Jobs that fire it will fail. Its history stays."
-    deleting = ui.confirmed("Delete", lost, icon=":material/delete:", key=f"delete-trigger:{trigger.id}")
+    deleting = ui.confirmed(
+        "Delete",
+        lost,
+        icon=":material/delete:",
+        key=f"delete-trigger:{trigger.id}",
+        **needs("Triggers.delete"),
+    )
     with ui.attempt():
         if firing:
             _fire(trigger.id, options)

@@ -9,6 +9,7 @@ from builder.model.errors import BuilderError, ConflictError
 from builder.model.runs.milestones import milestones
 from builder.model.runs.run import Run
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.widgets import ui
 
 _BADGES = {
@@ -56,7 +57,9 @@ def progress(id: str, place: str) -> None:
         st.markdown(steps(run))
         with ui.row():
             st.progress(min(run.progress, 1.0), ui.plain(run.task or "Waiting for a worker"))
-            if st.button("Cancel", icon=":material/stop_circle:", key=f"cancel:{place}:{id}"):
+            if st.button(
+                "Cancel", icon=":material/stop_circle:", key=f"cancel:{place}:{id}", **needs("Runs.cancel")
+            ):
                 with suppress(ConflictError):  # It has ended meanwhile.
                     ws.runs.cancel(id)
         if run.status == "queued" and not ws.workers():

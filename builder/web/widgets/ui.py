@@ -85,13 +85,15 @@ def done(text: str) -> NoReturn:
     st.rerun()
 
 
-def confirmed(label: str, consequence: str, *, icon: str, key: str, disabled: bool = False) -> bool:
+def confirmed(
+    label: str, consequence: str, *, icon: str, key: str, disabled: bool = False, help: str | None = None
+) -> bool:
     """A button that asks once more."""
 
     def close() -> None:
         st.session_state[f"{key}-asking"] = False
 
-    with st.popover(label, icon=icon, disabled=disabled, key=f"{key}-asking", on_change="rerun"):
+    with st.popover(label, icon=icon, disabled=disabled, help=help, key=f"{key}-asking", on_change="rerun"):
         st.markdown(message(consequence), width=320)
         return st.button(f"Yes, {label.lower()}", type="primary", key=key, on_click=close)
 

@@ -35,13 +35,13 @@ def operations(part: object, seen: set[int] | None = None) -> Iterator[tuple[obj
 
 def _guarded(owner: object, member: str, runtime: Runtime) -> Callable[..., Any]:
     kind = type(owner)
-    role = permissions.listed_role(kind.__name__, member) or "admin"
+    operation = f"{kind.__name__}.{member}"
 
     @functools.wraps(getattr(owner, member))
     def guarded(*arguments: Any, **options: Any) -> Any:
-        if not (asking := caller()).has(role):
-            raise AccessError(asking.refusal(role))
+        if role := permissions.lacking_role(operation):
+            raise AccessError(caller().refusal(role))
         call = functools.partial(getattr(kind, member), owner, *arguments, **options)
-        return recording.recorded(runtime, f"{kind.__name__}.{member}", call)
+        return recording.recorded(runtime, operation, call)
 
     return guarded

@@ -1,6 +1,7 @@
 """The least role that each member of the workspace needs. One that is not listed is left to admins."""
 
 from builder.model.access.roles import Role
+from builder.runtime.context import caller
 
 _MEMBERS: dict[Role, dict[str, str]] = {
     "viewer": {
@@ -56,3 +57,9 @@ OPEN_TO_ALL = {"Audit.sign_out", "Audit.has_signed_out"}
 
 def listed_role(owner: str, member: str) -> Role | None:
     return ROLE_OF.get(f"{owner}.{member}") or ROLE_OF.get(f"{owner}.*")
+
+
+def lacking_role(operation: str) -> Role | None:
+    """The role that a member such as `Runs.approve` needs, unless whoever is acting has it."""
+    role = listed_role(*operation.split(".")) or "admin"
+    return None if caller().has(role) else role

@@ -78,8 +78,21 @@ def sign_in(browser, url, person):
     return tab
 
 
-def refused(tab, role):
-    expect(tab.get_by_text(re.compile(rf"This needs the role\s+{role}"))).to_be_visible()
+def refused(tab, name, role):
+    """The button is switched off, and its tooltip says why."""
+    settle(tab)
+    button = tab.get_by_role("button", name=name).last
+    expect(button).to_be_disabled()
+    tooltip = tab.get_by_test_id("stTooltipContent")
+
+    def explains():
+        """The page may still shift under the pointer."""
+        button.hover(force=True)
+        return tooltip.filter(has_text=f"This needs the role {role}").is_visible()
+
+    eventually(explains)
+    tab.mouse.move(0, 0)
+    expect(tooltip).to_have_count(0)
 
 
 def fetch(tab, address):
@@ -124,8 +137,13 @@ def test_each_role_does_what_it_may_by_api_and_by_page(team, new_browser):
 
     viewer = sign_in(new_browser(), url, "viewer")
     go(viewer, "Activity")
-    press(viewer, "Build now")
-    refused(viewer, "editor")
+    refused(viewer, "Build now", "editor")
+    refused(viewer, "Roll back", "editor")
+    go(viewer, "Containers")
+    refused(viewer, "Delete", "admin")
+    expect(viewer.locator("input[type=file]").first).to_be_disabled()
+    go(viewer, "Options")
+    expect(viewer.get_by_role("combobox", name="Target")).to_be_disabled()
     go(viewer, "Build")
     link = viewer.get_by_role("link", name="Download .hyper")
     with viewer.expect_download() as download:
@@ -150,8 +168,8 @@ def test_each_role_does_what_it_may_by_api_and_by_page(team, new_browser):
     go(editor, "Activity")
     press(editor, "Build now")
     waiting_run(ws)
-    press(editor, "Approve and publish")
-    refused(editor, "approver")
+    refused(editor, "Approve and publish", "approver")
+    refused(editor, "Reject", "approver")
     editor.close()
 
     approver = sign_in(new_browser(), url, "approver")
@@ -161,9 +179,7 @@ def test_each_role_does_what_it_may_by_api_and_by_page(team, new_browser):
     assert "Dune" in column_of(path, "Brand")
     ws.triggers.save(builder.Trigger(id="nightly", actions=[{"build": "Media"}]))
     go(approver, "Triggers")
-    press(approver, "Delete")
-    press(approver, "Yes, delete")
-    refused(approver, "admin")
+    refused(approver, "Delete", "admin")
     approver.close()
 
     admin = sign_in(new_browser(), url, "admin")

@@ -10,6 +10,7 @@ from builder.model.errors import DefinitionError
 from builder.model.recipes.steps import KINDS
 from builder.model.types.columns import Column
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.prepare.components import formula_box
 from builder.web.prepare.editor import Editor
 from builder.web.widgets import ui
@@ -26,6 +27,7 @@ def control(
     state = st.session_state
     if key not in state or state[key] != value:
         state[key] = value
+    options["disabled"] = options.get("disabled") or needs("RecipeDrafts.edit")["disabled"]
     widget(label, key=key, on_change=lambda: entered(state[key]), **options)
 
 
