@@ -7,6 +7,7 @@ import streamlit as st
 from builder.model.definitions.datasource import Datasource, Source
 from builder.model.editing import edits
 from builder.model.errors import count
+from builder.web.auth.roles import needs
 from builder.web.datasource.editor import Editor
 from builder.web.widgets import ui
 
@@ -27,13 +28,15 @@ def show(editor: Editor, source: Source) -> None:
             key = f"constant:{name}:{column}"
             with ui.row(vertical_alignment="bottom"):
                 editor.control(st.text_input, ui.plain(column), key, str(value), setting(column))
-                st.button("Remove", key=f"remove-{key}", on_click=remove, args=(column,))
+                st.button(
+                    "Remove", key=f"remove-{key}", on_click=remove, args=(column,), **needs("Drafts.edit")
+                )
         lines = editor.lines
         lacking = [n for n, line in lines.items() if line.role == "dimension" and name not in line.columns]
         with st.form(f"constant:{name}", border=False, clear_on_submit=True), ui.row("bottom"):
             new = st.selectbox("Column", lacking, accept_new_options=True, placeholder="Type a name")
             text = st.text_input("Value")
-            adding = st.form_submit_button("Add")
+            adding = st.form_submit_button("Add", **needs("Drafts.edit"))
         if adding and new and new.strip():
             with ui.attempt():
                 editor.edit(lambda old: setting(new.strip())(old, text))

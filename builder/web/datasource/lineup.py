@@ -7,6 +7,7 @@ import streamlit as st
 from builder.model.editing import edits
 from builder.model.editing.lineup import Line, Match, matches
 from builder.model.errors import count
+from builder.web.auth.roles import needs
 from builder.web.datasource.editor import Editor
 from builder.web.widgets import tables, ui
 
@@ -44,7 +45,12 @@ def _offer(editor: Editor, found: Sequence[Match]) -> None:
     for number, match in enumerate(found[:_MOST_OFFERED]):
         with ui.row():
             st.button(
-                "Match", icon=":material/link:", key=f"match-{number}", on_click=accept, args=([match],)
+                "Match",
+                icon=":material/link:",
+                key=f"match-{number}",
+                on_click=accept,
+                args=([match],),
+                **needs("Drafts.edit"),
             )
             st.markdown(
                 f"{ui.literal(match.column)} in {ui.plain(match.container)} "
@@ -54,7 +60,9 @@ def _offer(editor: Editor, found: Sequence[Match]) -> None:
     together = [match for number, match in enumerate(found) if number < _MOST_OFFERED or match.sure]
     if len(together) > 1:
         label = f"Match {'all' if len(together) == len(found) else 'these'} {len(together):,}"
-        st.button(label, type="primary", key="match-all", on_click=accept, args=(together,))
+        st.button(
+            label, type="primary", key="match-all", on_click=accept, args=(together,), **needs("Drafts.edit")
+        )
 
 
 def _table(lines: dict[str, Line], containers: list[str]) -> None:

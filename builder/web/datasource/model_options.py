@@ -10,6 +10,7 @@ from builder.model.definitions.tableau_model import Aggregation, Field, FieldRol
 from builder.model.editing import fields
 from builder.model.errors import DefinitionError, count
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.datasource.editor import Editor, Row
 from builder.web.datasource.gate_options import fold
 from builder.web.widgets import ui
@@ -59,6 +60,7 @@ def _suggestions(editor: Editor) -> None:
             icon=":material/lightbulb:",
             on_click=editor.edit,
             args=(lambda old: fields.with_fields(old, found),),
+            **needs("Drafts.edit"),
         )
         st.caption(f"{', '.join(said)}. Tableau adds up every number unless it is told not to.")
 
@@ -92,12 +94,14 @@ def _calculations(editor: Editor) -> None:
             key = f"calculation:{name}"
             editor.control(st.text_area, ui.plain(name), key, formula, partial(with_formula, name), height=68)
             remove = partial(fields.without_calculation, name=name)
-            st.button("Remove", key=f"remove-{key}", on_click=editor.edit, args=(remove,))
+            st.button(
+                "Remove", key=f"remove-{key}", on_click=editor.edit, args=(remove,), **needs("Drafts.edit")
+            )
         _problems(editor, f"The calculation `{name}`")
     with st.form("calculation", border=False), ui.row("bottom"):
         name = st.text_input("New calculation", placeholder="Spend in k", width=240).strip()
         formula = st.text_input("Formula", placeholder="SUM([values]) / 1000")
-        adding = st.form_submit_button("Add calculation")
+        adding = st.form_submit_button("Add calculation", **needs("Drafts.edit"))
     if adding:
         with ui.attempt():
             if not (name and formula.strip()):
@@ -119,7 +123,7 @@ def _hierarchies(editor: Editor) -> None:
     with st.form("hierarchy", border=False, clear_on_submit=True), ui.row("bottom"):
         name = st.text_input("New hierarchy", placeholder="Place", width=240).strip()
         levels = st.multiselect("Levels", _names(editor))
-        adding = st.form_submit_button("Add hierarchy")
+        adding = st.form_submit_button("Add hierarchy", **needs("Drafts.edit"))
     if adding:
         with ui.attempt():
             if not (name and levels):
@@ -144,7 +148,9 @@ def _row_filter(editor: Editor) -> None:
         everything = st.multiselect(
             "Groups that see all rows", [], accept_new_options=True, placeholder="None"
         )
-        writing = st.form_submit_button("Write the filter", disabled=editor.rows_only is None)
+        writing = st.form_submit_button(
+            "Write the filter", **needs("Drafts.edit", disabled=editor.rows_only is None)
+        )
     if writing:
         with ui.attempt():
             formula = session.workspace().datasources.group_filter(editor.datasource, column, everything)

@@ -10,6 +10,7 @@ from builder.model.editing import edits
 from builder.model.editing.roles import ROLES, Choice, choices, with_choices, with_open_metrics, with_role
 from builder.model.errors import count
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.datasource import constants
 from builder.web.datasource.editor import Editor
 from builder.web.widgets import ui
@@ -61,9 +62,21 @@ def _source_actions(editor: Editor, source: Source) -> None:
 
     session.link("prepare", "Prepare this container", ":material/account_tree:", input=source.container)
     advice = "Stack this container once more, with other columns or other fixed values."
-    st.button("Add it again", icon=":material/add:", type="tertiary", help=advice, on_click=use_again)
+    st.button(
+        "Add it again",
+        icon=":material/add:",
+        type="tertiary",
+        on_click=use_again,
+        **needs("Drafts.edit", help=advice),
+    )
     if sum(other.container == source.container for other in editor.datasource.sources) > 1:
-        st.button("Remove this use", icon=":material/close:", type="tertiary", on_click=remove)
+        st.button(
+            "Remove this use",
+            icon=":material/close:",
+            type="tertiary",
+            on_click=remove,
+            **needs("Drafts.edit"),
+        )
 
 
 def _pick(names: list[str]) -> str:
@@ -113,7 +126,7 @@ class _Grid:
             st.space("stretch")
             constants.show(editor, source)
             label = f"Set the {len(shown):,} found to" if self.search else "Set all to"
-            if role := st.menu_button(label, ROLES, key="bulk", disabled=not shown):
+            if role := st.menu_button(label, ROLES, key="bulk", **needs("Drafts.edit", disabled=not shown)):
                 editor.edit(
                     lambda old: self._put(old, with_role(self._source(old), self.container, shown, role))
                 )
@@ -121,9 +134,9 @@ class _Grid:
             if len(editor.containers) > 1:
                 st.button(
                     "Copy to other containers",
-                    help="Columns of the same name get these roles and Hyper names.",
                     on_click=editor.edit,
                     args=(lambda old: edits.with_choices_of(old, self._source(old), editor.containers),),
+                    **needs("Drafts.edit", help="Columns of the same name get these roles and Hyper names."),
                 )
 
     def _rows(self) -> list[dict[str, Any]]:
