@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 SYSTEMS := x86_64-pc-windows-msvc x86_64-apple-darwin aarch64-apple-darwin x86_64-manylinux_2_28
-PYTHONS := 3.11 3.14
+PYTHONS := 3.11 3.15
 OLDEST_HYPER := tableauhyperapi==0.0.26479
 CORE_TESTS := tests/hyper tests/compatibility $(addprefix tests/pipeline/test_,builds.py gates.py groups.py patches_by_row.py types.py)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from builder.model.errors import ReadError
 from builder.readers import limits
 from builder.readers.findings import Findings, short
+from builder.readers.formats.separators import NO_SEPARATOR, SEPARATORS, find_separator
 from builder.readers.grid import is_value
 from builder.readers.spool import scratch_file
 
@@ -20,8 +21,6 @@ _HEAD_CHARACTERS = 2**16
 _SAMPLE_LINES = 60
 _PREAMBLE_LINES = 5000
 _ALIGNED_GAP = re.compile(r" {2,}")
-_NO_SEPARATOR = "\x1f"
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 TOO_LONG = (
     f"is longer than the limit of {limits.CELL_BYTES // 2**20} MB a cell and {_LINE_BYTES // 2**20} MB a row"
 )
@@ -86,12 +85,12 @@ def with_dialect(path: Path, findings: Findings, stack: ExitStack) -> TextFile:
         findings.warn("Each line is wrapped in quotes, as if it were one cell. These quotes were taken off.")
         path = _unwrapped(path, stack)
         lines = _sample(path)
-    file = TextFile(path, findings.given.separator or _separator(lines, findings), quote)
+    file = TextFile(path, findings.given.separator or find_separator(lines, findings), quote)
     if findings.options.quote == "backslash":
         file = _unescaped(file, stack)
     if file.separator == " " or _is_padded(lines, file.separator):
         file = _copy(file.records(skipinitialspace=True), file.separator, stack)
-    elif file.separator == _NO_SEPARATOR:
+    elif file.separator == NO_SEPARATOR:
         file = _split_at_spaces(file, lines, findings, stack)
     with file.path.open(encoding="utf-8-sig", errors="replace") as text:
         head = text.read(_HEAD_CHARACTERS)
@@ -108,9 +107,9 @@ def _sample(path: Path) -> list[str]:
             break
     first = lines[:_SAMPLE_LINES]
     if len(lines) > len(first):
-        usual = max(_usual_count(first, separator) for separator in _SEPARATORS)
+        usual = max(_usual_count(first, separator) for separator in SEPARATORS)
         table = [line for line in lines[-10:] if not line.startswith("#")]
-        for separator in _SEPARATORS:
+        for separator in SEPARATORS:
             if (later := _usual_count(table, separator)) > usual:
                 return [line for line in lines if line.count(separator) == later][:_SAMPLE_LINES]
     return first
@@ -128,13 +127,13 @@ def _are_wrapped(lines: list[str]) -> bool:
     if len(wrapped) < max(len(lines), 2):
         return False
     inner = [re.sub('"".*?""', "", line) for line in wrapped]
-    return any(_usual_count(inner, gap) == inner[0].count(gap) > 0 for gap in _SEPARATORS)
+    return any(_usual_count(inner, gap) == inner[0].count(gap) > 0 for gap in SEPARATORS)
 
 
 def _unwrapped(path: Path, stack: ExitStack) -> Path:
     copy = scratch_file(stack)
     with copy.open("w", encoding="utf-8", newline="") as to:
-        to.writelines("".join(record) + "\n" for record in TextFile(path, _NO_SEPARATOR, '"').records())
+        to.writelines("".join(record) + "\n" for record in TextFile(path, NO_SEPARATOR, '"').records())
     return copy
 
 
@@ -171,51 +170,6 @@ def _warn_of_lost_quotes(file: TextFile, head: str, findings: Findings) -> None:
             f"Cells such as `{short(found[0], 60)}` go on after their closing quote, and lose the quotes. "
             'Set quote="none" if quotes are ordinary characters here.'
         )
-
-
-def _separator(lines: list[str], findings: Findings) -> str:
-    filled = [line.strip("\r\n") for line in lines if line.strip()]
-    hint = findings.hints.separator
-    if declared := re.fullmatch(r'"?sep=([\t -~])"?', filled[0] if filled else ""):
-        separator = declared[1]
-    elif hint and all(hint in line for line in filled[:10]):
-        separator = hint
-    elif filled and not set(filled[0]) & set(_SEPARATORS) and all(map(_is_one_cell, filled[1:])):
-        separator = ""
-    elif only := _only_separator(filled):
-        separator = only
-    else:
-        import clevercsv  # Slow to import, and most processes read no text file.
-
-        sample = "\n".join(line[:1000] for line in filled).replace("\0", "")
-        dialect = clevercsv.Detector().detect(sample, delimiters=[*_SEPARATORS, *(hint or "")])
-        if dialect is None:
-            raise ReadError(
-                "Its first lines do not show what separates the cells. Set the option `separator`."
-            )
-        separator = dialect.delimiter
-    if separator != hint:
-        findings.drop_hint("separator")
-    if not separator:
-        return _NO_SEPARATOR
-    findings.guess("separator", separator, f"Cells are separated by {_SEPARATORS.get(separator, separator)}.")
-    return separator
-
-
-def _only_separator(lines: list[str]) -> str | None:
-    """A clean file leaves no choice, which spares it the slow search."""
-    bare = [re.sub(r'"[^"]*"', "", line) for line in lines]
-    present = [separator for separator in _SEPARATORS if any(separator in line for line in bare)]
-    is_even = len(present) == 1 and len({line.count(present[0]) for line in bare}) == 1
-    return present[0] if is_even else None
-
-
-def _is_one_cell(line: str) -> bool:
-    """Whether any comma in it belongs to a number, or to words such as `Korea, South`."""
-    pattern = (
-        r"[^,\t]*(?:,\d+|(?:,\d{3})+)?[^,\t]*" if is_value(line) else r"[^,;|\t]*(?:, [^\W\d][^,;|\t]*)*"
-    )
-    return re.fullmatch(pattern, line) is not None
 
 
 def _is_padded(lines: list[str], separator: str) -> bool:

@@ -113,6 +113,24 @@ def test_a_last_row_with_only_a_label_is_data(read):
     assert read("Brand,Spend\nAcme,1\nSource Water,\n").cells["Brand"] == ["Acme", "Source Water"]
 
 
+@pytest.mark.parametrize(
+    ("content", "first_row"),
+    [
+        ("1,5;2,5\n3,5;4,5\n", [1.5, 2.5]),
+        ("Shop|Note\nA|x, y; z\nB|p, q\n", ["A", "x, y; z"]),
+        ("Sales, by shop; final\n\nShop\tN\nA\t1\nB\t2\n", ["A", 1]),
+        ('Shop,Tags\nA,"x;y;z"\nB,p;q\n', ["A", "x;y;z"]),
+    ],
+)
+def test_of_several_separators_the_one_that_makes_a_table_is_taken(read, content, first_row):
+    assert [cells[0] for cells in read(content).cells.values()] == first_row
+
+
+def test_separators_that_fit_equally_well_must_be_told(read):
+    with pytest.raises(BuilderError, match="do not show what separates"):
+        read("a;b|c\nd;e|f\n")
+
+
 def test_one_column_and_no_rows(read):
     assert read("n\n1\n\n2\n").cells == {"n": [1, None, 2]}
     assert read("land\nPeru\nKorea, South\nChad\n").cells == {"land": ["Peru", "Korea, South", "Chad"]}
