@@ -1,5 +1,6 @@
 """A recipe in the making, with the columns that it has so far."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -85,7 +86,8 @@ class Chain:
         names = {old: new for old, new in names.items() if self.find(old) and old != new}
         renamed = {names.get(name, name): known for name, known in self.columns.items()}
         if len(renamed) < len(self.columns):
-            raise Refusal("Two fields would have the same name.")
+            [(twice, _)] = Counter(names.get(name, name) for name in self.columns).most_common(1)
+            raise Refusal(f"Two fields would be named `{twice}`. In Prep, remove or rename one first.")
         if names:
             self.add(Rename(rename=names))
             self.columns = renamed
