@@ -35,9 +35,8 @@ class Datasources(Surface):
         """
         self.save_quietly(datasource, if_revision=if_revision)
         for warning in references.unsaved(self._runtime.store, datasource):
-            warnings.warn(
-                f"`{datasource.name}` is saved, but names something that is not. {warning}", stacklevel=2
-            )
+            text = f"`{datasource.name}` is saved, but names something that is not. {warning}"
+            warnings.warn(text, stacklevel=4)  # Past the guard.
         return datasource
 
     def save_quietly(self, datasource: Datasource, *, if_revision: int | None = None) -> Datasource:

@@ -89,7 +89,7 @@ class Definitions(Surface):
         if not check:
             self._save_all(order, saved)
         for warning in unsaved:
-            warnings.warn(warning, stacklevel=2)
+            warnings.warn(warning, stacklevel=4)  # Past the guard.
         return sorted(changes.values(), key=lambda change: (list(KINDS).index(change.kind), change.name))
 
     def export(self, folder: str | Path) -> Exported:

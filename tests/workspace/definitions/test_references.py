@@ -5,6 +5,7 @@ import warnings
 import pytest
 
 from builder import BuilderError
+from tests import support
 from tests.support import cli, media, spend
 
 SOURCE = '[[sources]]\ncontainer = "tv"\ndimensions = ["Brand"]\n'
@@ -77,8 +78,9 @@ def test_definitions_may_name_each_other_in_any_order(ws, folder, order):
 
 
 def test_saving_one_datasource_only_warns_of_a_trigger_or_mapping_that_may_come_later(ws, folder):
-    with pytest.warns(UserWarning, match="no trigger `later`"):
+    with pytest.warns(UserWarning, match="no trigger `later`") as caught:
         media(ws, on_publish=["later"])
+    assert caught[0].filename == support.__file__
     (folder / "d.toml").write_text(WRONG["a datasource's mapping"])
     applied = cli("apply", folder / "d.toml")
     assert applied.stdout == "D: created\n" and applied.stderr.startswith("Warning: ")
