@@ -10,7 +10,9 @@ from builder.web.datasource import column_types, plan, toolbar
 from builder.web.widgets import live, ui
 
 ws = session.workspace()
-editor = toolbar.open_editor("Build", "Step 2 of 3. Check the types, then create and publish the .hyper.")
+editor, way_on = toolbar.open_editor(
+    "Build", "Step 2 of 3. Check the types, then create and publish the .hyper."
+)
 name = editor.draft.name
 
 if not editor.datasource.sources:
@@ -18,6 +20,10 @@ if not editor.datasource.sources:
         if st.button("Go to Select", type="primary"):
             session.go("select", datasource=name)
     st.stop()
+
+with way_on:
+    toolbar.back(editor, "select")
+    toolbar.forward(editor, "options", "secondary")
 
 
 def overview_of(run: Run | None) -> Overview | None:
@@ -67,12 +73,6 @@ with (
 
 if run:
     runs.current(run, "build", overview, charted=True)
-
-with ui.row(horizontal_alignment="distribute"):
-    if st.button("Back: Select", icon=":material/arrow_back:"):
-        session.go("select", datasource=name)
-    if st.button("Next: Options", icon=":material/arrow_forward:", icon_position="right"):
-        session.go("options", datasource=name)
 
 if run and len(ws.views.runs(name, 2)) > 1:
     st.subheader("Earlier runs", anchor=False)

@@ -10,7 +10,7 @@ from builder.web.datasource import column_types, gate_options, model_options, to
 from builder.web.widgets import ui
 
 ws, settings = session.workspace(), session.settings()
-editor = toolbar.open_editor(
+editor, way_on = toolbar.open_editor(
     "Options", "Step 3 of 3. Where it is published, and how it keeps itself current."
 )
 datasource = editor.datasource
@@ -26,6 +26,7 @@ def with_recipients(old: Datasource, typed: list[str]) -> Datasource:
     return old.replace(notify=recipients)
 
 
+refusal = st.container()
 left, right = st.columns(2)
 with left, st.card("Publishing", icon=":material/cloud_upload:"):
     with ui.row(vertical_alignment="bottom"):
@@ -113,13 +114,12 @@ with gates, st.container(gap="xsmall"):
     gate_options.show(editor, tableau=isinstance(target, TableauSettings))
 
 ui.warnings(editor.problems)
-with ui.row(horizontal_alignment="distribute"):
-    if st.button("Back: Build", icon=":material/arrow_back:"):
-        session.go("build", datasource=datasource.name)
+with way_on:
+    toolbar.back(editor, "build")
     blocked = not editor.buildable
     building = st.button("Save and build", type="primary", icon=":material/play_arrow:", disabled=blocked)
 if building:
-    with ui.attempt():
+    with refusal, ui.attempt():
         editor.save_and_build()
         session.go("build", datasource=datasource.name)
 

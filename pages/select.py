@@ -8,7 +8,7 @@ from builder.web.datasource import lineup, preview, roles, shape, toolbar
 from builder.web.widgets import ui
 
 ws = session.workspace()
-editor = toolbar.open_editor(
+editor, way_on = toolbar.open_editor(
     "Select", "Step 1 of 3. Pick containers, and give their columns roles and names."
 )
 datasource = editor.datasource
@@ -37,6 +37,8 @@ if not picked:
     )
     st.stop()
 
+with way_on:
+    toolbar.forward(editor, "build", "primary")
 roles.show(editor)
 lineup.show(editor)
 
@@ -44,9 +46,6 @@ snapshot = editor.rows_only
 card = ui.card(
     "Preview", "table", preview.expected(snapshot.layout) if snapshot else "Mend this to see the rows."
 )
-with ui.row(horizontal_alignment="right"):
-    if st.button("Next: Build", type="primary", icon=":material/arrow_forward:", icon_position="right"):
-        session.go("build", datasource=datasource.name)
 with card:
     if snapshot:
         preview.show(snapshot)

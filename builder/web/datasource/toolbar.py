@@ -1,13 +1,17 @@
-"""The head of the three screens: which datasource is open, whether it is saved, and its menu."""
+"""The head of the three screens: which datasource is open, whether it is saved, and the way on."""
+
+from typing import Literal
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from builder.model.errors import NotFoundError
+from builder.model.errors import NotFoundError, count
 from builder.web import session
 from builder.web.datasource import dialogs
 from builder.web.datasource.editor import Editor, own_drafts
 from builder.web.widgets import editing, ui
 
+_MOST_PROBLEMS = 5
 _MENU = {
     "Duplicate": ":material/content_copy: Duplicate",
     "Rename": ":material/edit: Rename",
@@ -19,8 +23,8 @@ _MENU = {
 }
 
 
-def open_editor(title: str, caption: str) -> Editor:
-    """Ends the page with an empty state if there is no datasource to edit."""
+def open_editor(title: str, caption: str) -> tuple[Editor, DeltaGenerator]:
+    """Also returns the place for the buttons that lead on. Ends the page if there is nothing to edit."""
     drafts, corner = own_drafts(), ui.header(title, caption)
     names = drafts.names()
     name = session.chosen("datasource", names)
@@ -39,9 +43,20 @@ def open_editor(title: str, caption: str) -> Editor:
             dialogs.ask("New")
         if picked := st.menu_button("More", list(_MENU), format_func=_MENU.__getitem__, key="more"):
             dialogs.ask(picked)
-    _save_state(editor)
+    way_on = _save_state(editor)
     dialogs.show(editor.draft)
-    return editor
+    return editor, way_on
+
+
+def back(editor: Editor, screen: str) -> None:
+    if st.button(f"Back: {screen.capitalize()}", icon=":material/arrow_back:", type="tertiary"):
+        session.go(screen, datasource=editor.draft.name)
+
+
+def forward(editor: Editor, screen: str, kind: Literal["primary", "secondary"]) -> None:
+    label = f"Next: {screen.capitalize()}"
+    if st.button(label, icon=":material/arrow_forward:", icon_position="right", type=kind):
+        session.go(screen, datasource=editor.draft.name)
 
 
 def _welcome() -> None:
@@ -68,34 +83,31 @@ def _picker(name: str, names: list[str]) -> None:
         key="picker",
         on_change=lambda: session.choose("datasource", st.session_state["picker"]),
         label_visibility="collapsed",
-        width=260,
+        width=220,
     )
 
 
-def _save_state(editor: Editor) -> None:
-    """Always one line, so that the page does not jump under the pointer at the first edit."""
+def _save_state(editor: Editor) -> DeltaGenerator:
     draft, drafts = editor.draft, editor.drafts
-    with ui.row(height=34, border=False, gap="small"):
-        if not draft.changed:
-            st.markdown(":green-badge[:material/check: Saved]", width="content")
-        elif draft.revision:
-            st.markdown(":orange-badge[:material/edit: Unsaved changes]", width="content")
-        else:
-            st.markdown(":orange-badge[:material/edit: Draft]", width="content")
-        saving = draft.changed and not draft.overtaken and st.button("Save", key="save", size="small")
+    state, way_on = editing.bar(changed=draft.changed, saved=bool(draft.revision))
+    with state:
+        saving = draft.changed and not draft.overtaken and st.button("Save", key="save")
         if draft.changed and draft.revision and not draft.overtaken:
-            st.button("Discard", key="discard", size="small", on_click=drafts.discard, args=(draft.name,))
-        if others := drafts.other_editors(draft.name):
-            st.caption(f":material/group: Also being edited elsewhere, by {ui.plain(', '.join(others))}.")
+            st.button("Discard", key="discard", type="tertiary", on_click=drafts.discard, args=(draft.name,))
+        if editor.datasource.sources and (problems := editor.problems):
+            found = f":red-badge[:material/error: {count(len(problems), 'problem')}]"
+            st.markdown(found, width="content", help="\n\n".join(map(ui.message, problems[:_MOST_PROBLEMS])))
         elif draft.changed:
-            st.caption("Your edits are kept for you. They take effect when you save or create the hyper.")
+            st.caption("Edits are kept, and take effect when you save or build.", wrap=False)
     with st.container():
+        editing.others(drafts.other_editors(draft.name))
         if draft.overtaken:
             _conflict(editor)
         elif saving:
             with ui.attempt():
                 drafts.save(draft)
                 ui.done(f"Saved `{draft.name}`.")
+    return way_on
 
 
 def _conflict(editor: Editor) -> None:

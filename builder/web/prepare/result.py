@@ -10,8 +10,8 @@ from builder.web.prepare.components import profile
 from builder.web.prepare.editor import Editor
 from builder.web.widgets import tables, ui
 
-_COLUMNS_IN_SIGHT = 4
-_ADDING = ("calculate", "lookup", "join")
+_COLUMNS_IN_SIGHT = 2
+_CHANGING = ("calculate", "lookup", "join", "cast", "fill_down")
 
 
 def show(editor: Editor) -> None:
@@ -27,7 +27,7 @@ def show(editor: Editor) -> None:
         step = editor.steps[preview.step - 1] if preview.step else None
         touched = _touched(step, preview) if step else []
         names = [column.name for column in preview.columns]
-        if step and step.kind in _ADDING and set(touched) - set(names[:_COLUMNS_IN_SIGHT]):
+        if step and step.kind in _CHANGING and set(touched) - set(names[:_COLUMNS_IN_SIGHT]):
             with card.header_extras:
                 if st.toggle("Changed columns first", True, key="changed-first", persist_state="session"):
                     names = list(dict.fromkeys([*touched, *names]))
@@ -78,9 +78,9 @@ def _matches(matches: Matches, other: str) -> None:
         ("These rows", matches.left, matches.unmatched_left),
         (ui.plain(other), matches.right, matches.unmatched_right),
     )
-    for place, (title, side, unmatched) in zip(st.columns(2, border=True), sides, strict=True):
-        with place, st.container(gap="xsmall"):
-            st.markdown(f"**{title}** &nbsp; {_badges(side)}")
+    for place, (title, side, unmatched) in zip(st.columns(2), sides, strict=True):
+        with place, st.container(gap="xxsmall"):
+            st.markdown(f"**{title}**  \n{_badges(side)}")
             st.progress(side.matched / side.rows if side.rows else 0.0)
             if side.unmatched:
                 with st.expander("The unmatched rows", type="compact"):

@@ -104,10 +104,11 @@ def show_chosen(editor: Editor) -> None:
         _input(editor)
         return
     kind, form = kinds.KINDS[step.kind], Form(editor, step)
-    card = ui.card(f"{editor.number}\\. {kind.title}", kind.icon, kind.purpose)
+    card = ui.card(f"{editor.number}\\. {kind.title}", kind.icon)
     with card.header_extras:
         _buttons(editor, step, form)
     with card:
+        st.caption(kind.purpose)
         kind.form(form)
         if form.fault and not form.fault_is_shown:
             ui.error(form.fault.reason)
@@ -127,13 +128,13 @@ def _buttons(editor: Editor, step: DraftStep, form: Form) -> None:
         editor.choose(editor.number)
         editor.edit(lambda edition: edition.moved(step.id, by))
 
-    with ui.row(wrap=False, gap="small", width="content"):
+    with ui.row(wrap=False, gap="xsmall", width="content"):
         form.control(
             st.toggle, "On", "off", not step.keys.get("off"), lambda _, on: {"off": None if on else True}
         )
         for label, icon, action, disabled in (
-            ("Move up", "arrow_upward", partial(move, -1), editor.number == 1),
-            ("Move down", "arrow_downward", partial(move, 1), editor.number == len(editor.steps)),
+            ("Move earlier", "arrow_back", partial(move, -1), editor.number == 1),
+            ("Move later", "arrow_forward", partial(move, 1), editor.number == len(editor.steps)),
             ("Duplicate the step", "content_copy", partial(editor.add, step.keys, editor.number), False),
             ("Delete the step", "delete", delete, False),
         ):
@@ -163,4 +164,4 @@ def _input(editor: Editor) -> None:
             size = f"{count(container.rows, 'row')}, {count(len(container.columns), 'column')}"
             session.link("containers", size, ":material/table:", container=name)
         if not editor.steps:
-            st.caption(":material/lightbulb: Add a step, or click a value or a column's name below.")
+            st.caption(":material/lightbulb: Add a step, or click a value or a column's name in the profile.")

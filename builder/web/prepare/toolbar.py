@@ -78,14 +78,9 @@ def _welcome() -> None:
 
 
 def _save_state(editor: Editor) -> None:
-    """Always one line, so that the page does not jump under the pointer at the first edit."""
     draft, drafts = editor.draft, editor.drafts
-    with ui.row(wrap=False, gap="small"):
-        if not draft.changed:
-            st.markdown(":green-badge[:material/check: Saved]", width="content")
-        else:
-            state = "Unsaved changes" if draft.saved else "Draft"
-            st.markdown(f":orange-badge[:material/edit: {state}]", width="content")
+    state, way_on = editing.bar(changed=draft.changed, saved=bool(draft.saved))
+    with state:
         for label, change, editions in (
             ("Undo", RecipeDraft.undone, draft.past),
             ("Redo", RecipeDraft.redone, draft.future),
@@ -99,26 +94,26 @@ def _save_state(editor: Editor) -> None:
                 on_click=editor.change,
                 args=(change,),
             )
-        st.space("stretch")
+    with way_on:
         if draft.changed and draft.saved and not draft.overtaken:
             st.button(
-                "Discard", key="discard", size="small", on_click=editor.change, args=(RecipeDraft.reverted,)
+                "Discard",
+                key="discard",
+                type="tertiary",
+                on_click=editor.change,
+                args=(RecipeDraft.reverted,),
             )
-        saving = draft.changed and st.button(
-            "Save", key="save", type="primary", size="small", disabled=draft.overtaken
-        )
+        saving = draft.changed and st.button("Save", key="save", type="primary", disabled=draft.overtaken)
         users = session.workspace().views.users(container=draft.name)
         going_on = st.button(
             "Go to Build" if users else "Make a datasource",
             type="secondary" if draft.changed else "primary",
             icon=":material/arrow_forward:",
             icon_position="right",
-            size="small",
             disabled=draft.overtaken,
         )
     with st.container():
-        if others := drafts.other_editors(draft.name):
-            st.caption(f":material/group: Also being edited elsewhere, by {ui.plain(', '.join(others))}.")
+        editing.others(drafts.other_editors(draft.name))
         if draft.overtaken:
             _conflict(editor)
         elif saving or going_on:

@@ -54,5 +54,6 @@ def test_renaming_a_column_shows_which_calculations_break(ws, page):
     media(ws, calculations={"In k": "SUM([values]) / 1000"}, fields={"values": Field(folder="Money")})
     at = page("select")
     enter(at.text_input, "Column of values", "Spend")
+    assert "1 problem" in text_of(at)
     [warning] = at.warning
     assert "In k" in warning.value and "fields" not in warning.value

@@ -27,7 +27,7 @@ def test_steps_are_moved_switched_off_deleted_and_undone(shop, page):
     shop.containers.derive("few", "sales", steps=[FEW, TENFOLD])
     at = page("prepare", recipe="few")
     assert quantities(at) == [10, 20]
-    click(at, "Move up")
+    click(at, "Move earlier")
     assert quantities(at) == [10, 20, 30, 40]
     choose_step(at, 2)
     assert quantities(at) == []

@@ -1,0 +1,49 @@
+"""What must be in sight in a small window."""
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import builder
+from tests.support import media
+from tests.web.driving import press, settle
+
+
+@pytest.fixture
+def tab(new_tab):
+    opened = new_tab()
+    opened.set_viewport_size({"width": 1024, "height": 640})
+    return opened
+
+
+def test_the_way_on_is_in_sight_at_both_ends_of_each_screen(ws, app, tab):
+    media(ws)
+    tab.goto(app.url)
+    for last_card, label in (
+        ("Preview", "Next: Build"),
+        ("Output columns", "Next: Options"),
+        ("Gates", "Save and build"),
+    ):
+        expect(tab.get_by_text(last_card, exact=True)).to_be_visible()
+        settle(tab)
+        for end in (0, 10_000):
+            tab.get_by_test_id("stMain").evaluate("(page, end) => page.scrollTo(0, end)", end)
+            expect(tab.get_by_role("button", name=label)).to_be_in_viewport(ratio=1)
+        press(tab, label)
+    expect(tab.get_by_role("link", name="Download .hyper")).to_be_visible()
+
+
+def test_the_result_is_in_sight_at_both_ends_of_a_long_form(ws, app, tab):
+    ws.containers.put("sales", pd.DataFrame({"Units": [1, 2]}))
+    formulas = {f"Times {n}": f"[Units] * {n}" for n in range(12)}
+    ws.recipes.save(builder.Recipe(name="more", input="sales", steps=[{"calculate": formulas}]))
+    tab.goto(f"{app.url}/prepare")
+    for name in ("Times 0", "Times 11"):
+        tab.get_by_label(f"Formula of {name}").scroll_into_view_if_needed()
+        expect(tab.get_by_role("region", name="Times 0")).to_be_in_viewport(ratio=1)
+
+    tab.get_by_test_id("stDataFrame").hover()
+    tab.get_by_role("button", name="Fullscreen").first.click()
+    expect(tab.get_by_role("button", name="Close fullscreen")).to_be_visible()
+    on_top = "document.elementFromPoint(100, 300).closest('[data-testid=stDataFrame]')"
+    tab.wait_for_function(on_top)
