@@ -116,7 +116,7 @@ def test_a_last_row_with_only_a_label_is_data(read):
 @pytest.mark.parametrize(
     ("content", "first_row"),
     [
-        ("1,5;2,5\n3,5;4,5\n", [1.5, 2.5]),
+        ("Net, EUR;Gross, EUR\n1,5;2,5\n3,5;4,5\n", [1.5, 2.5]),
         ("Shop|Note\nA|x, y; z\nB|p, q\n", ["A", "x, y; z"]),
         ("Sales, by shop; final\n\nShop\tN\nA\t1\nB\t2\n", ["A", 1]),
         ('Shop,Tags\nA,"x;y;z"\nB,p;q\n', ["A", "x;y;z"]),
