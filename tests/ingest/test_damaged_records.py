@@ -1,4 +1,4 @@
-"""A container whose record is damaged is named, and the others go on working."""
+"""A record that is damaged is named, and other containers and datasources go on working."""
 
 import pytest
 
@@ -69,3 +69,15 @@ def test_an_earlier_version_does_not_hide_the_history(ws):
     assert [version.version for version in history] == [3, 1]
     assert f"{DAMAGED} in version 2" in history._repr_html_()
     assert ws.containers.restore("broken", 1).version == 4
+
+
+def test_a_damaged_run_fails_only_its_own_datasource(ws):
+    ws.datasources.save(media(ws).replace(name="Other"))
+    ws.build("Other")
+    run = ws.build("Media")
+    damage(ws, run.id, "runs")
+    own, other = ws.status()
+    assert (own.status, other.status) == ("failed", "current") and f"`{run.id}` is damaged" in own.detail
+    assert [each.status for each in ws.runs.list()] == ["failed", "published"]
+    ws.clean()
+    assert ws.build("Other", full=True).status == "published"

@@ -1,11 +1,12 @@
 """The record of runs."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from pymongo import WriteConcern
 from pymongo.database import Database
 
+from builder.model.containers.container import DamagedError
 from builder.model.errors import NotFoundError
 from builder.model.runs.run import Run, Status
 from builder.store.base import Document, Repository, pack, unpack
@@ -39,23 +40,19 @@ class Runs(Repository):
         query: Document = {} if datasource is None else {"datasource": {"$eq": datasource}}
         if statuses:
             query["status"] = {"$in": list(statuses)}
-        return [unpack(Run, d) for d in self._collection.find(query, sort=_NEWEST_FIRST, limit=limit or 0)]
+        found = self._collection.find(query, sort=_NEWEST_FIRST, limit=limit or 0)
+        # Gates read one datasource's runs, and must not mistake a damaged one for another kind.
+        return [_listed(d) if datasource is None else unpack(Run, d) for d in found]
 
     def latest(self) -> dict[str, Run]:
         """Each datasource's newest run."""
         newest = self._collection.aggregate(
             [
                 {"$sort": {"datasource": 1, "order": -1}},
-                {
-                    "$group": {
-                        "_id": "$datasource",
-                        "body": {"$first": "$body"},
-                        "format": {"$first": "$format"},
-                    }
-                },
+                {"$group": {"_id": "$datasource", "run": {"$first": "$$ROOT"}}},
             ]
         )
-        return {document["_id"]: unpack(Run, document) for document in newest}
+        return {document["_id"]: _listed(document["run"]) for document in newest}
 
     def add(self, run: Run, token: str | None = None) -> None:
         self._collection.insert_one({"_id": run.id, **_document(run), "token": token})
@@ -99,6 +96,21 @@ class Runs(Repository):
 
     def delete_all(self, datasource: str) -> None:
         self._collection.delete_many({"datasource": datasource})
+
+
+def _listed(document: Document) -> Run:
+    """Among all datasources' runs, one whose record is damaged counts as failed and hides no other."""
+    try:
+        return unpack(Run, document)
+    except DamagedError as error:
+        return Run(
+            id=document["_id"],
+            datasource=document["datasource"],
+            status="failed",
+            error=str(error),
+            created_at=datetime.fromtimestamp(document["order"], UTC),
+            ended_at=document["ended_at"],
+        )
 
 
 def _document(run: Run) -> Document:
