@@ -21,9 +21,11 @@ from builder.cli import (
     up,
     upkeep,
 )
+from builder.cli.command_list import CommandList
 from builder.model.errors import BuilderError
 
 app = typer.Typer(
+    cls=CommandList,
     help="Turn tables kept in MongoDB into Tableau datasources that keep themselves current.",
     no_args_is_help=True,
     add_completion=False,

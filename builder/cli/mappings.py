@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from builder.cli.command_list import CommandList
 from builder.cli.common import Json, print_json, print_table, workspace
 from builder.model.errors import count
 
 if TYPE_CHECKING:
     from builder.model.definitions.mappings import Mapping
 
-mapping = typer.Typer(help="Edit the tables of raw value to clean value.", no_args_is_help=True)
+mapping = typer.Typer(
+    cls=CommandList, help="Edit the tables of raw value to clean value.", no_args_is_help=True
+)
 commands = typer.Typer()
 commands.add_typer(mapping, name="mapping")
 
