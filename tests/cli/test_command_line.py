@@ -2,6 +2,9 @@ import json
 import subprocess
 import sys
 
+import pytest
+
+from builder.cli.containers.read_options import worded
 from tests.support import cli, column_of, media, spend
 
 DEFINITION = """\
@@ -56,6 +59,37 @@ def test_a_failure_is_a_sentence_and_an_exit_code(ws):
     failed = cli("build", "Media", "--json", check=False)
     assert failed.returncode == 1 and failed.stderr.startswith("Error: Column `values`")
     assert "tbc" in cli("run", json.loads(failed.stdout)["run"]).stdout
+
+
+def test_advice_names_flags_that_put_and_remove_take(ws, tmp_path):
+    days, gone = tmp_path / "days.csv", tmp_path / "gone.csv"
+    days.write_text("Day,Units\n01/02/2025,1\n03/04/2025,2\n")
+    gone.write_text("Day\n01/02/2025\n")
+    assert "Set --date-order dmy or --date-order mdy." in cli("put", "days", days).stderr
+    assert 'date_order="dmy"' in ws.containers.get("days").warnings[0]
+    assert "--header-row is 9, but" in cli("put", "days", days, "--header-row", "9", check=False).stderr
+
+    cli("put", "days", days, "--date-order", "dmy")
+    cli("remove", "days", gone, "--date-order", "dmy")
+    assert list(ws.containers.read("days")["Units"]) == [2]
+
+
+@pytest.mark.parametrize(
+    ("python", "shell"),
+    [
+        ("skip_totals=True", "--skip-totals"),
+        ('decimal="."', '--decimal "."'),
+        ("fill_down=['Area', 'Cost in $']", "--fill-down Area --fill-down 'Cost in $'"),
+    ],
+)
+def test_advised_flags_can_be_pasted(python, shell):
+    assert worded(f"Set {python}.") == f"Set {shell}."
+
+
+def test_help_cuts_no_summary_short():
+    commands, mappings = (" ".join(cli(*group, "--help").stdout.split()) for group in ([], ["mapping"]))
+    assert "remove Take the rows that match a row of the file out of a container. link" in commands
+    assert "..." not in (commands + mappings).replace("[ARGS]...", "")
 
 
 def test_help_loads_no_heavy_library():

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from builder.cli.common import print_json, print_table, warn
+from builder.cli.containers.read_options import worded
 from builder.model.errors import BuilderError, count
 
 if TYPE_CHECKING:
@@ -42,7 +43,8 @@ def summary(container: "Container") -> dict[str, Any]:
 
 
 def report(container: "Container", json: bool, *, counted: bool = False) -> None:
-    warn(container.warnings)
+    is_uploaded = not (container.follows or container.recipe)
+    warn(map(worded, container.warnings) if is_uploaded else container.warnings)
     if json:
         print_json(summary(container))
     else:

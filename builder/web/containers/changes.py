@@ -77,7 +77,7 @@ def plan(name: str, files: list[UploadedFile], options: dict[str, Any], preview:
         )
         rehearsal = remembered(f"rehearsal:{key}", question, change.rehearse)
         if isinstance(rehearsal, str):
-            ui.error(rehearsal)
+            ui.error(read_options.worded(rehearsal))
             read_options.remedies(key, [rehearsal])
             _rows(preview)
             return replace(change, obstacle=f"What is meant for `{name}` is refused; see below.")
@@ -86,7 +86,7 @@ def plan(name: str, files: list[UploadedFile], options: dict[str, Any], preview:
         ui.warnings(_losses(present, preview))
     _rows(preview)
     reports.guesses(preview.report)
-    ui.warnings(preview.report.warnings)
+    ui.warnings(map(read_options.worded, preview.report.warnings))
     read_options.remedies(key, preview.report.warnings, preview.report)
     reports.bad_cells(preview.report, key)
     return change
@@ -138,7 +138,9 @@ def _foretold(change: Change, rehearsal: Rehearsal, key: str) -> Change:
         st.caption(f"Together, the {len(change.files)} files have {count(rehearsal.rows, 'row')}.")
         return change
     st.info(f"If you store it: {rehearsal.counts}", icon=":material/difference:")
-    ui.warnings(warning for warning in rehearsal.warnings if warning not in rehearsal.report.warnings)
+    ui.warnings(
+        read_options.worded(each) for each in rehearsal.warnings if each not in rehearsal.report.warnings
+    )
     if rehearsal.repeated and not st.checkbox("Append these rows again", key=f"again:{change.name}:{key}"):
         return replace(change, obstacle=f"`{change.name}` has these rows already. Confirm below, or merge.")
     return change

@@ -12,7 +12,7 @@ from builder.model.errors import count
 from builder.web import session
 from builder.web.activity.status import by_urgency
 from builder.web.auth.roles import needs
-from builder.web.containers import removing, reports, versions
+from builder.web.containers import read_options, removing, reports, versions
 from builder.web.datasource import dialogs
 from builder.web.widgets import lineage, live, tables, ui
 
@@ -33,7 +33,8 @@ def show(container: Container) -> None:
     with card, ui.attempt():
         _origin(container)
         _users(name, session.workspace().views.users(container=name))
-        ui.warnings(container.warnings)
+        is_uploaded = not (container.follows or container.recipe)
+        ui.warnings(map(read_options.worded, container.warnings) if is_uploaded else container.warnings)
         views: dict[str, Callable[[], None]] = {
             "Preview": lambda: tables.rows(_head(container.id, name), 12),
             "Profile": lambda: _profile(container),
@@ -42,7 +43,7 @@ def show(container: Container) -> None:
         }
         if not container.recipe:
             views["How it was read"] = lambda: _reading(container)
-        if not container.recipe and not container.follows:
+        if is_uploaded:
             views["Remove rows"] = lambda: removing.form(container)
         tabs = st.tabs(list(views), key="container-tab", on_change="rerun")
         for tab, draw in zip(tabs, views.values(), strict=True):

@@ -1,10 +1,12 @@
-"""The form that overrides what the readers guess."""
+"""The form that overrides what the readers guess, and messages that name its controls."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
 
+from builder.model.advice import respelled
+from builder.model.errors import listing
 from builder.model.reading import ALL_SHEETS, FilePreview, ReadOptions, ReadReport
 from builder.web.widgets import ui
 
@@ -12,14 +14,14 @@ _CHOICES: dict[str, dict[Any, str]] = {
     "encoding": {
         name: name for name in ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "shift_jis", "gb18030")
     },
-    "separator": {",": "Comma", ";": "Semicolon", "tab": "Tab", "|": "Bar"},
+    "separator": {",": "Comma", ";": "Semicolon", "tab": "Tab", "|": "Bar", " ": "Space"},
     "quote": {
         '"': "Double quote",
         "'": "Single quote",
         "none": "None",
         "backslash": "Double quote, escaped with a backslash",
     },
-    "decimal": {".": "Point: 1,234.5", ",": "Comma: 1.234,5"},
+    "decimal": {".": "Point (1,234.5)", ",": "Comma (1.234,5)"},
     "date_order": {"dmy": "Day, month, year", "mdy": "Month, day, year", "ymd": "Year, month, day"},
     "new_columns": {"refuse": "Refuse", "add": "Add"},
     **{
@@ -44,10 +46,12 @@ _LABELS = {
     "header_row": "Header starts in row",
     "header_rows": "Number of header rows",
     "footer_rows": "Number of footer rows",
+    "decimal": "Decimal mark",
     "missing": "Markers for missing",
     "strip_flags": "Strip flags from numbers",
     "source_column": "Source column to add",
     "verbatim": "Verbatim, with no guesses",
+    "forget": "Forget earlier uploads",
 }
 _NUMBERS = ("header_row", "header_rows", "footer_rows")
 _TYPED_IN = ("source_column", "sheet_column", "cells")
@@ -65,7 +69,7 @@ def entered(key: str) -> dict[str, Any]:
 def remedies(key: str, messages: Sequence[str], report: ReadReport | None = None) -> None:
     """A button for each remedy of the report, and for each setting that these messages recommend."""
     said = " ".join(messages)
-    offered = {label: dict([setting]) for setting, label in _REMEDIES.items() if _spelled(*setting) in said}
+    offered = {label: dict([advice]) for advice, label in _REMEDIES.items() if _spelled(*advice) in said}
     offered |= {remedy.label: remedy.options.given for remedy in (report.remedies if report else ())}
     if offered:
         with ui.row():
@@ -80,13 +84,35 @@ def _spelled(name: str, value: object) -> str:
     return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
 
 
+def worded(message: str) -> str:
+    """With read options as the form has them."""
+    return respelled(message, setting)
+
+
+def setting(name: str, value: object) -> str:
+    """A control's label, with what it shows for this value."""
+    if value is None or name == "forget":
+        return f"“{_label(name)}”"
+    if isinstance(value, list):
+        shown = listing(value) or "none"
+    elif name == "sheet" and value == ALL_SHEETS:
+        shown = _sheet_label(ALL_SHEETS)
+    else:
+        choice = _CHOICES.get(name, {}).get("tab" if value == "\t" else value)
+        shown = choice or (str(value) if isinstance(value, int) else listing([value]))
+    return f"“{_label(name)}: {shown}”"
+
+
+def _label(name: str) -> str:
+    return _LABELS.get(name) or name.replace("_", " ").capitalize()
+
+
 def form(key: str, preview: FilePreview | None) -> None:
-    """Labels keep the words of the options' names, since messages refer to those."""
     with st.grid(4, min_column_width=170):
         for name in _applicable(preview):
             _option(name, f"{name}:{key}", preview)
     forget = ReadOptions.model_fields["forget"].description
-    st.checkbox("Forget earlier uploads", key=f"forget:{key}", help=forget)
+    st.checkbox(_label("forget"), key=f"forget:{key}", help=forget)
 
 
 def _applicable(preview: FilePreview | None) -> list[str]:
@@ -104,7 +130,7 @@ def _applicable(preview: FilePreview | None) -> list[str]:
 
 
 def _option(name: str, key: str, preview: FilePreview | None) -> None:
-    label = _LABELS.get(name) or name.replace("_", " ").capitalize()
+    label = _label(name)
     shared: dict[str, Any] = {
         "key": key,
         "help": ReadOptions.model_fields[name].description,

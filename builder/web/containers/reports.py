@@ -4,6 +4,7 @@ import streamlit as st
 
 from builder.model.errors import count
 from builder.model.reading import ReadReport
+from builder.web.containers import read_options
 from builder.web.widgets import tables, ui
 
 _MOST_GUESSES = 40
@@ -11,14 +12,12 @@ _MOST_GUESSES = 40
 
 def guesses(report: ReadReport) -> None:
     """What the reader worked out by itself, and what it was told."""
-    lines = [ui.message(guess.text) for guess in report.guesses[:_MOST_GUESSES]]
+    lines = [ui.message(read_options.worded(guess.text)) for guess in report.guesses[:_MOST_GUESSES]]
     if len(report.guesses) > _MOST_GUESSES:
         lines.append(f"And {len(report.guesses) - _MOST_GUESSES:,} more.")
     if report.options.given:
-        given = ", ".join(
-            ui.literal(f"{name}: {_plainly(value)}") for name, value in report.options.given.items()
-        )
-        lines.append(f"Read with {given}. The next upload remembers that.")
+        given = ", ".join(read_options.setting(*option) for option in report.options.given.items())
+        lines.append(ui.message(f"Read with {given}. The next upload remembers that."))
     st.caption("\n".join(f"- {line}" for line in lines))
 
 
@@ -26,9 +25,3 @@ def bad_cells(report: ReadReport, key: str) -> None:
     if report.bad_cells:
         with st.expander(count(report.bad_cell_count, "bad cell"), icon=":material/report:"):
             tables.bad_cells(report.bad_cells, "file", key, report.bad_cell_count)
-
-
-def _plainly(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return ", ".join(value) if isinstance(value, list) else str(value).replace("\t", "tab")

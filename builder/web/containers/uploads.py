@@ -99,7 +99,7 @@ def _review(file: UploadedFile, names: list[str]) -> _File | None:
         preview = changes.remembered(f"preview:{key}", (present and present.id, options), rehearse)
         if isinstance(preview, str):
             with place:
-                ui.error(preview)
+                ui.error(read_options.worded(preview))
                 read_options.remedies(key, [preview])
         else:
             st.session_state[f"readable:{key}"] = preview
@@ -152,7 +152,8 @@ def _store(planned: Sequence[changes.Change]) -> None:
         except BuilderError as error:
             names = listing([earlier.name for earlier in planned[:done]])
             outcome = f"Only the files for {names} were stored." if done else "Nothing was stored."
-            ui.error(f"{str(error).replace(' Nothing was stored.', '')} {outcome}")
+            cause = read_options.worded(str(error)).replace(" Nothing was stored.", "")
+            ui.error(f"{cause} {outcome}")
             return
         stored |= {file.file_id: container.name for file in change.files}
         fresh[container.name] = None

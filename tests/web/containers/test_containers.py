@@ -42,7 +42,7 @@ def test_files_are_previewed_before_they_are_stored(ws, page):
 def test_an_override_changes_the_preview_and_is_remembered(ws, page):
     at = page("containers")
     upload(at, days="Day,Units\n01/02/2025,1\n")
-    assert "date_order" in text_of(at)
+    assert "Set “Date order: Day, month, year” or" in text_of(at) and "date_order" not in text_of(at)
     enter(at.selectbox, "Date order", "dmy")
     assert str(table_with(at, "Day · date")["Day · date"][0]) == "2025-02-01"
     click(at, "Store 1 file")
