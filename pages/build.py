@@ -6,6 +6,7 @@ from builder.model.runs.run import Run
 from builder.model.runs.state import Overview
 from builder.web import session
 from builder.web.activity import runs
+from builder.web.auth.roles import needs
 from builder.web.datasource import column_types, plan, toolbar
 from builder.web.widgets import live, ui
 
@@ -59,7 +60,12 @@ with left, st.card("What will happen", icon=":material/route:"):
     st.space("stretch")
     with ui.row():
         blocked = not editor.buildable or bool(run and run.active)
-        create = st.button("Create hyper", type="primary", icon=":material/play_arrow:", disabled=blocked)
+        create = st.button(
+            "Create hyper",
+            type="primary",
+            icon=":material/play_arrow:",
+            **needs("Runs.queue", disabled=blocked),
+        )
         full = st.checkbox("Rebuild in full", help="Write the whole file, even where a patch would do.")
     if create:
         with ui.attempt():

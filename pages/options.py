@@ -6,6 +6,7 @@ from builder.model.definitions.datasource import Datasource, unknown_channels
 from builder.model.errors import DefinitionError
 from builder.settings.targets import TableauSettings
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.datasource import column_types, gate_options, model_options, toolbar
 from builder.web.widgets import ui
 
@@ -33,7 +34,7 @@ with left, st.card("Publishing", icon=":material/cloud_upload:"):
         names = list(dict.fromkeys([*settings.target_names, datasource.target]))
         where = f"Targets are named in {ui.literal(settings.home / 'settings.toml')}."
         editor.field(st.selectbox, "Target", "target", options=names, help=where)
-        testing = st.button("Test target", icon=":material/network_check:")
+        testing = st.button("Test target", icon=":material/network_check:", **needs("Workspace.check_target"))
     if isinstance(target, TableauSettings):
         st.caption(f"The project {ui.literal(target.project_path)} on {ui.literal(target.server)}")
     elif target:
@@ -117,7 +118,12 @@ ui.warnings(editor.problems)
 with way_on:
     toolbar.back(editor, "build")
     blocked = not editor.buildable
-    building = st.button("Save and build", type="primary", icon=":material/play_arrow:", disabled=blocked)
+    building = st.button(
+        "Save and build",
+        type="primary",
+        icon=":material/play_arrow:",
+        **needs("Runs.queue", disabled=blocked),
+    )
 if building:
     with refusal, ui.attempt():
         editor.save_and_build()

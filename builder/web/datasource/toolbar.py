@@ -7,6 +7,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from builder.model.errors import NotFoundError, count
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.datasource import dialogs
 from builder.web.datasource.editor import Editor, own_drafts
 from builder.web.widgets import editing, ui
@@ -39,7 +40,7 @@ def open_editor(title: str, caption: str) -> tuple[Editor, DeltaGenerator]:
         st.stop()
     with corner:
         _picker(name, sorted(names, key=str.casefold))
-        if st.button("New", icon=":material/add:", key="new"):
+        if st.button("New", icon=":material/add:", key="new", **needs("Drafts.create")):
             dialogs.ask("New")
         if picked := st.menu_button("More", list(_MENU), format_func=_MENU.__getitem__, key="more"):
             dialogs.ask(picked)
@@ -63,9 +64,9 @@ def _welcome() -> None:
     if session.workspace().views.container_names():
         advice = "A datasource stacks containers into one .hyper file and keeps it current."
         with ui.empty(":material/checklist:", "No datasources yet", advice):
-            if st.button("New datasource", icon=":material/add:", type="primary"):
+            if st.button("New datasource", icon=":material/add:", type="primary", **needs("Drafts.create")):
                 dialogs.ask("New")
-            if st.button("Import TOML", icon=":material/upload_file:"):
+            if st.button("Import TOML", icon=":material/upload_file:", **needs("Drafts.create")):
                 dialogs.ask("Import")
     else:
         advice = "Each spreadsheet or CSV file becomes a container. Then stack them here into a datasource."
@@ -91,7 +92,9 @@ def _save_state(editor: Editor) -> DeltaGenerator:
     draft, drafts = editor.draft, editor.drafts
     state, way_on = editing.bar(changed=draft.changed, saved=bool(draft.revision))
     with state:
-        saving = draft.changed and not draft.overtaken and st.button("Save", key="save")
+        saving = (
+            draft.changed and not draft.overtaken and st.button("Save", key="save", **needs("Drafts.save"))
+        )
         if draft.changed and draft.revision and not draft.overtaken:
             st.button("Discard", key="discard", type="tertiary", on_click=drafts.discard, args=(draft.name,))
         if editor.datasource.sources and (problems := editor.problems):

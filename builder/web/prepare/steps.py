@@ -8,6 +8,7 @@ from builder.model.editing.recipe_drafts import DraftStep, Keys, unused
 from builder.model.errors import count
 from builder.model.recipes.previews import Preview
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.prepare import kinds
 from builder.web.prepare.editor import Editor
 from builder.web.prepare.forms.form import Form, control
@@ -76,7 +77,10 @@ def _add_menu(editor: Editor) -> None:
     is_last = editor.number == len(editor.steps)
     label = "Add a step" if is_last else f"Add a step after {editor.number or 'the input'}"
     # Under a new key the menu is drawn closed.
-    menu = st.popover(label, icon=":material/add:", width="stretch", key=f"add-after-{len(editor.steps)}")
+    offer = needs("RecipeDrafts.edit")
+    menu = st.popover(
+        label, icon=":material/add:", width="stretch", key=f"add-after-{len(editor.steps)}", **offer
+    )
     with menu, st.container(horizontal=True, wrap=False, gap="small", width=480):
         for heading, group in kinds.GROUPS.items():
             with st.container(gap=None):

@@ -6,6 +6,7 @@ from builder.model.editing.recipe_drafts import RecipeDraft
 from builder.model.errors import BuilderError, NotFoundError, count
 from builder.model.recipes.errors import RecipeError
 from builder.web import session
+from builder.web.auth.roles import needs
 from builder.web.datasource import dialogs as datasource_dialogs
 from builder.web.prepare import dialogs
 from builder.web.prepare.editor import Editor, own_drafts, refusal, refuse
@@ -51,7 +52,7 @@ def open_editor() -> Editor:
             label_visibility="collapsed",
             width=220,
         )
-        if st.button("New", icon=":material/add:", key="new"):
+        if st.button("New", icon=":material/add:", key="new", **needs("RecipeDrafts.create")):
             dialogs.ask("New", name if editor.saved else None)
         if picked := st.menu_button("More", list(_MENU), format_func=_MENU.__getitem__, key="more"):
             dialogs.ask(picked)
@@ -64,16 +65,20 @@ def _welcome() -> None:
     if session.workspace().views.container_names():
         advice = "A recipe takes a container through steps: filter, calculate, join, aggregate, pivot."
         buttons = ui.empty(":material/account_tree:", "No recipes yet", advice)
-        if buttons.button("New recipe", icon=":material/add:", type="primary"):
+        if buttons.button(
+            "New recipe", icon=":material/add:", type="primary", **needs("RecipeDrafts.create")
+        ):
             dialogs.ask("New")
     else:
         advice = "Each spreadsheet or CSV file becomes a container. Then prepare it here, step by step."
         buttons = ui.empty(":material/upload_file:", "Start with your files", advice)
         if buttons.button("Upload files", icon=":material/upload:", type="primary"):
             session.go("containers")
-    if buttons.button("Import a Prep flow", icon=":material/move_to_inbox:"):
+    if buttons.button(
+        "Import a Prep flow", icon=":material/move_to_inbox:", **needs("Containers.import_flow")
+    ):
         dialogs.ask("Flow")
-    if buttons.button("Import TOML", icon=":material/upload_file:"):
+    if buttons.button("Import TOML", icon=":material/upload_file:", **needs("RecipeDrafts.create")):
         dialogs.ask("Import")
 
 
@@ -103,7 +108,9 @@ def _save_state(editor: Editor) -> None:
                 on_click=editor.change,
                 args=(RecipeDraft.reverted,),
             )
-        saving = draft.changed and st.button("Save", key="save", type="primary", disabled=draft.overtaken)
+        saving = draft.changed and st.button(
+            "Save", key="save", type="primary", **needs("RecipeDrafts.save", disabled=draft.overtaken)
+        )
         users = session.workspace().views.users(container=draft.name)
         going_on = st.button(
             "Go to Build" if users else "Make a datasource",

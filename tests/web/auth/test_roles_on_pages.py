@@ -1,12 +1,26 @@
+import re
+
 import pytest
 
 import builder
-from builder.model.access.roles import Caller
+from builder.model.access.roles import ROLES, Caller
 from builder.web.auth import signin
+from builder.workspace.access import permissions
+from tests.manual import ROOT
 from tests.support import media
-from tests.web.driving import click, text_of
+from tests.web.driving import click, labelled
 
-PAGES = ["select", "build", "options", "containers", "prepare", "activity", "triggers", "audit"]
+PAGES = {
+    "select": {"New": "editor"},
+    "build": {"Create hyper": "editor"},
+    "options": {"Save and build": "editor", "Test target": "editor"},
+    "containers": {"Refresh": "editor", "Link a collection": "admin", "Link a SQL query": "admin"},
+    "prepare": {"New": "editor"},
+    "activity": {"Build now": "editor", "Approve and publish": "approver", "Reject": "approver"},
+    "triggers": {"New trigger": "editor", "Fire now": "editor", "Edit": "editor"},
+    "audit": {"Go back to revision 1": "editor"},
+}
+"""Some buttons of each page, with the role that they need."""
 
 
 @pytest.fixture
@@ -17,25 +31,52 @@ def viewer(monkeypatch):
     monkeypatch.setattr(signin, "current", lambda settings: sign_in)
 
 
-def test_a_viewer_can_read_every_page(ws, page, viewer):
+def act_as(monkeypatch, role):
+    sign_in = signin.SignIn(id="2", caller=Caller(name="eve", role=role, assigned_role=True))
+    monkeypatch.setattr(signin, "current", lambda settings: sign_in)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_every_page_can_be_read_and_offers_only_what_the_role_may_do(ws, page, viewer, monkeypatch, role):
     datasource = media(ws)
     ws.build("Media")
     ws.containers.derive("big", "tv", steps=[{"filter": "[Jan] > 1"}])
     ws.triggers.save(builder.Trigger(id="nightly", actions=[{"build": "Media"}]))
     ws.datasources.save(datasource.replace(approval=True, values_column="Spend"))
     ws.build("Media")
-    for name in PAGES:
+    act_as(monkeypatch, role)
+    for name, actions in PAGES.items():
         at = page(name)
         assert (name, [error.value for error in at.error]) == (name, [])
+        for label, needed in actions.items():
+            button, allowed = labelled(at.button, label), ROLES.index(role) >= ROLES.index(needed)
+            assert (label, button.disabled, f"`{needed}`" in button.help) == (label, not allowed, not allowed)
+
+
+def test_pages_ask_only_about_operations_that_exist():
+    files = [*ROOT.glob("builder/web/**/*.py"), *ROOT.glob("pages/*.py")]
+    asked = {name for file in files for name in re.findall(r'needs\(\s*"(.*?)"', file.read_text("utf-8"))}
+    assert asked and asked <= permissions.ROLE_OF.keys()
 
 
 def test_going_back_to_a_revision_takes_an_editor(ws, page, monkeypatch, viewer):
     first = media(ws)
     ws.datasources.save(first.replace(values_column="Spend"))
     at = page("audit")
-    click(at, "Go back to revision 1")
-    assert "needs the role" in text_of(at) and ws.datasources.get("Media") != first
-    editor = signin.SignIn(id="2", caller=Caller(name="eve", role="editor", assigned_role=True))
-    monkeypatch.setattr(signin, "current", lambda settings: editor)
+    act_as(monkeypatch, "editor")
+    at.run()
     click(at, "Go back to revision 1")
     assert ws.datasources.get("Media") == first and ws.audit.list()[0].actor == "eve"
+
+
+@pytest.mark.parametrize("name", ["select", "options", "prepare"])
+def test_no_button_of_an_editing_page_ends_in_a_traceback_for_a_viewer(ws, page, viewer, name):
+    datasource = media(ws, on_missing_column="null", calculations={"Twice": "[values] * 2"})
+    tv = datasource.sources[0].replace(constants={"Medium": "TV"})
+    ws.datasources.save(datasource.replace(sources=[tv, *datasource.sources]))
+    ws.containers.derive("big", "tv", steps=[{"filter": "[Jan] > 1"}, {"calculate": {"Both": "[Jan] + 1"}}])
+    crashing = []
+    for position, button in enumerate(page(name).button):
+        if not button.disabled and page(name).button[position].click().run().exception:
+            crashing.append(button.label)
+    assert crashing == []
