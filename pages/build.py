@@ -11,9 +11,7 @@ from builder.web.datasource import column_types, plan, toolbar
 from builder.web.widgets import live, ui
 
 ws = session.workspace()
-editor, way_on = toolbar.open_editor(
-    "Build", "Step 2 of 3. Check the types, then create and publish the .hyper."
-)
+editor, bar = toolbar.open_editor("Build", "Step 2 of 3. Check the types, then create the .hyper.")
 name = editor.draft.name
 
 if not editor.datasource.sources:
@@ -22,7 +20,7 @@ if not editor.datasource.sources:
             session.go("select", datasource=name)
     st.stop()
 
-with way_on:
+with bar.right:
     toolbar.back(editor, "select")
     toolbar.forward(editor, "options", "secondary")
 
@@ -75,7 +73,7 @@ with (
     right,
     st.card("Output columns", icon=":material/view_column:", caption="Double-click to override a type."),
 ):
-    column_types.show(editor)
+    column_types.show(editor, most=5)  # So few that the run below them starts in sight.
 
 if run:
     runs.current(run, "build", overview, charted=True)

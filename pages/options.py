@@ -11,9 +11,7 @@ from builder.web.datasource import column_types, gate_options, model_options, to
 from builder.web.widgets import ui
 
 ws, settings = session.workspace(), session.settings()
-editor, way_on = toolbar.open_editor(
-    "Options", "Step 3 of 3. Where it is published, and how it keeps itself current."
-)
+editor, bar = toolbar.open_editor("Options", "Step 3 of 3. Where it goes, and how it stays current.")
 datasource = editor.datasource
 target = settings.target(datasource.target) if datasource.target in settings.target_names else None
 
@@ -27,7 +25,6 @@ def with_recipients(old: Datasource, typed: list[str]) -> Datasource:
     return old.replace(notify=recipients)
 
 
-refusal = st.container()
 left, right = st.columns(2)
 with left, st.card("Publishing", icon=":material/cloud_upload:"):
     with ui.row(vertical_alignment="bottom"):
@@ -115,7 +112,7 @@ with gates, st.container(gap="xsmall"):
     gate_options.show(editor, tableau=isinstance(target, TableauSettings))
 
 ui.warnings(editor.problems)
-with way_on:
+with bar.right:
     toolbar.back(editor, "build")
     blocked = not editor.buildable
     building = st.button(
@@ -125,7 +122,7 @@ with way_on:
         **needs("Runs.queue", disabled=blocked),
     )
 if building:
-    with refusal, ui.attempt():
+    with bar.refusal, ui.attempt():
         editor.save_and_build()
         session.go("build", datasource=datasource.name)
 

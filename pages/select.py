@@ -8,13 +8,11 @@ from builder.web.datasource import lineup, preview, roles, shape, toolbar
 from builder.web.widgets import ui
 
 ws = session.workspace()
-editor, way_on = toolbar.open_editor(
-    "Select", "Step 1 of 3. Pick containers, and give their columns roles and names."
-)
+editor, bar = toolbar.open_editor("Select", "Step 1 of 3. Pick containers, and give columns their roles.")
 datasource = editor.datasource
 picked = list(dict.fromkeys(source.container for source in datasource.sources))
 
-left, right = st.columns(2)
+left, right = st.columns([2, 3])
 with left, st.card("Containers", icon=":material/database:", caption="Their rows are stacked."):
     editor.control(
         st.multiselect,
@@ -37,7 +35,7 @@ if not picked:
     )
     st.stop()
 
-with way_on:
+with bar.right:
     toolbar.forward(editor, "build", "primary")
 roles.show(editor)
 lineup.show(editor)

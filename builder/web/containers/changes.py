@@ -84,10 +84,10 @@ def plan(name: str, files: list[UploadedFile], options: dict[str, Any], preview:
         change, preview = _foretold(change, rehearsal, key), rehearsal
     if present and change.mode == "put":
         ui.warnings(_losses(present, preview))
-    _rows(preview)
-    reports.guesses(preview.report)
     ui.warnings(map(read_options.worded, preview.report.warnings))
     read_options.remedies(key, preview.report.warnings, preview.report)
+    _rows(preview)
+    reports.guesses(preview.report)
     reports.bad_cells(preview.report, key)
     return change
 

@@ -143,10 +143,10 @@ def _profile(container: Container) -> None:
         for column, profile in zip((container.columns[n] for n in positions), profiles, strict=True)
     ]
     config = {
-        "Column": st.column_config.TextColumn(width=140),
+        "Column": st.column_config.TextColumn(width=120),
         "Empty": st.column_config.NumberColumn(format="percent"),
         "Distinct": st.column_config.NumberColumn(format="localized"),
-        "Histogram": st.column_config.BarChartColumn(y_min=0, width=130, color="#5b67e0"),
+        "Histogram": st.column_config.BarChartColumn(y_min=0, width=90, color="#5b67e0"),
     }
     place.dataframe(
         rows, column_config=config, hide_index=True, height=ui.table_height(len(rows), 12), placeholder=""

@@ -50,7 +50,7 @@ def drop_zone() -> list[UploadedFile]:
 
 
 def review(files: Sequence[UploadedFile]) -> None:
-    bar, problems = ui.row(), st.container()
+    bar = ui.bar()
     summaries = session.workspace().views.container_summaries()
     names = [summary.name for summary in summaries if not summary.derived]
     by_container: dict[str, list[_File]] = {}
@@ -60,18 +60,22 @@ def review(files: Sequence[UploadedFile]) -> None:
     planned = [_plan(name, together) for name, together in by_container.items()]
     readable_files = sum(map(len, by_container.values()))
     label = f"Store {count(readable_files, 'file')}"
-    storing = bar.button(label, type="primary", icon=":material/save:", disabled=not planned, key="store")
-    bar.button("Cancel", on_click=_clear)
+    storing = bar.left.button(
+        label, type="primary", icon=":material/save:", disabled=not planned, key="store"
+    )
+    bar.left.button("Cancel", on_click=_clear)
     stored = list(dict.fromkeys(st.session_state.get("stored_files", {}).values()))
-    bar.caption(
+    bar.left.caption(
         ui.message(f"Stored so far: {listing(stored)}. The files below are not.")
         if stored
         else "Check what was read. Nothing is stored yet."
     )
+    if warnings := sum(len(file.preview.report.warnings) for each in by_container.values() for file in each):
+        bar.right.badge(count(warnings, "warning"), icon=":material/warning:", color="orange")
     if unreadable := len(files) - readable_files:
-        bar.caption(f"{count(unreadable, 'file')} cannot be stored, and will be left out.")
+        bar.right.badge(f"{count(unreadable, 'file')} will be left out", icon=":material/error:", color="red")
     if storing:
-        with problems:
+        with bar.refusal:
             _store(planned)
 
 

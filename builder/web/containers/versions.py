@@ -38,7 +38,8 @@ def _origin(version: Container) -> str:
     source = f" of {ui.literal(version.reading.source)}" if has_file else ""
     by = f" by {ui.plain(version.actor)}" if version.actor else ""
     counts = f". {version.counts}" if version.counts else ""
-    return f"{ui.plain(version.change.capitalize())}{source}{by}, {ui.moment(version.changed_at)}{counts}"
+    change = "Upload" if version.change == "put" else version.change.capitalize()
+    return f"{ui.plain(change)}{source}{by}, {ui.moment(version.changed_at)}{counts}"
 
 
 def _restore(version: Container, current: Container) -> None:

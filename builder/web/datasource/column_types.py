@@ -18,7 +18,7 @@ _COLUMNS = {
 }
 
 
-def show(editor: Editor) -> None:
+def show(editor: Editor, most: int = 10) -> None:
     """Also for a definition with problems, since an override may be one of them."""
 
     def rows() -> list[dict[str, Any]]:
@@ -40,8 +40,9 @@ def show(editor: Editor) -> None:
         return datasource
 
     if editor.output_names:
-        editor.grid("types", rows, entered, column_config=_COLUMNS, disabled=["Column", "Inferred", "Type"])
-        st.caption(f"`{CONTAINER_ID}` comes last, since patches need it. Options can hide it in Tableau.")
+        disabled = ["Column", "Inferred", "Type"]
+        editor.grid("types", rows, entered, most, column_config=_COLUMNS, disabled=disabled)
+        st.caption(f"`{CONTAINER_ID}` comes last, since patches need it. It can be hidden in Tableau.")
     else:
         st.caption("There are no columns yet.")
 

@@ -129,6 +129,7 @@ class Editor:
         key: str,
         rows: Callable[[], list[Row]],
         change: Callable[[Datasource, list[Row]], Datasource],
+        most: int = 10,
         **options: Any,
     ) -> None:
         """An editable table of `rows`. Its first column names them. `change` gets the rows that were edited.
@@ -146,7 +147,7 @@ class Editor:
             if late:
                 self.edit(lambda datasource: change(datasource, late))
                 st.rerun()
-        height, fixed = ui.table_height(len(shown)), options.pop("disabled")
+        height, fixed = ui.table_height(len(shown), most), options.pop("disabled")
         entered = st.data_editor(
             shown,
             key=f"{key}:{memory['generation']}",

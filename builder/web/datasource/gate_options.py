@@ -14,9 +14,9 @@ from builder.web.datasource.editor import Editor
 from builder.web.widgets import ui
 
 _SHARES = {
-    "max_shrink": "Most rows that a container may lose, in %",
-    "max_growth": "Most rows that a container may gain, in %",
-    "max_sum_change": "Most that a metric's sum may change, in %",
+    "max_shrink": "% of rows a container may lose",
+    "max_growth": "% of rows a container may gain",
+    "max_sum_change": "% by which a sum may change",
 }
 
 

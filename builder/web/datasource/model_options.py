@@ -50,10 +50,10 @@ def _suggestions(editor: Editor) -> None:
     if not (found := fields.suggested(editor.datasource, snapshot.layout.columns if snapshot else [])):
         return
     said = [
-        f"{ui.literal(name)} {'is hidden' if field.hidden else f'is a {field.geo or field.role}'}"
+        f"{ui.literal(name)} {'hidden' if field.hidden else f'a {field.geo or field.role}'}"
         for name, field in list(found.items())[:_MOST_SUGGESTIONS]
     ]
-    said += [count(len(found) - len(said), "more field")] * (len(found) > len(said))
+    said += [f"and sets {count(len(found) - len(said), 'more field')}"] * (len(found) > len(said))
     with ui.row():
         st.button(
             "Accept suggestions",
@@ -62,7 +62,8 @@ def _suggestions(editor: Editor) -> None:
             args=(lambda old: fields.with_fields(old, found),),
             **needs("Drafts.edit"),
         )
-        st.caption(f"{', '.join(said)}. Tableau adds up every number unless it is told not to.")
+        why = " Tableau adds up every number unless it is told not to."
+        st.caption(f"This makes {', '.join(said)}.{why * any(not field.hidden for field in found.values())}")
 
 
 def _fields(editor: Editor) -> None:
@@ -100,7 +101,7 @@ def _calculations(editor: Editor) -> None:
         _problems(editor, f"The calculation `{name}`")
     with st.form("calculation", border=False), ui.row("bottom"):
         name = st.text_input("New calculation", placeholder="Spend in k", width=240).strip()
-        formula = st.text_input("Formula", placeholder="SUM([values]) / 1000")
+        formula = st.text_input("Formula", placeholder="Such as SUM([Spend]) / 1000")
         adding = st.form_submit_button("Add calculation", **needs("Drafts.edit"))
     if adding:
         with ui.attempt():
@@ -139,7 +140,7 @@ def _row_filter(editor: Editor) -> None:
         "row_filter",
         editor.datasource.row_filter or "",
         lambda old, text: old.replace(row_filter=text.strip() or None),
-        placeholder="ISMEMBEROF('Head office') OR [Manager] = USERNAME()",
+        placeholder="Off: all see every row.\nExample: ISMEMBEROF('Head office') OR [Manager] = USERNAME()",
     )
     _problems(editor, "`row_filter`")
     dimensions = [name for name, groups in editor.output_names.items() if groups]

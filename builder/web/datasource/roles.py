@@ -34,13 +34,13 @@ def show(editor: Editor) -> None:
     names = list(editor.sources)
     if not names:
         return
-    with ui.card("Columns", "view_column", "Double-click a role or a Hyper name to change it."):
+    card = ui.card("Columns", "view_column", "Double-click a role or a Hyper name to change it.")
+    with card:
         with ui.row():
             source = editor.sources[_pick(names)]
             container = editor.containers[source.container]
             st.caption(f"{count(container.rows, 'row')}, {count(len(container.columns), 'column')}")
             st.space("stretch")
-            _source_actions(editor, source)
             search = st.text_input(
                 "Find columns",
                 placeholder="Find columns",
@@ -50,6 +50,8 @@ def show(editor: Editor) -> None:
                 width=220,
             )
         _Grid(editor, source, search).show()
+    with card.header_extras:
+        _source_actions(editor, source)
 
 
 def _source_actions(editor: Editor, source: Source) -> None:

@@ -3,7 +3,6 @@
 from typing import Literal
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from builder.model.errors import NotFoundError, count
 from builder.web import session
@@ -24,8 +23,8 @@ _MENU = {
 }
 
 
-def open_editor(title: str, caption: str) -> tuple[Editor, DeltaGenerator]:
-    """Also returns the place for the buttons that lead on. Ends the page if there is nothing to edit."""
+def open_editor(title: str, caption: str) -> tuple[Editor, ui.Bar]:
+    """Also returns the bar, for the buttons that lead on. Ends the page if there is nothing to edit."""
     drafts, corner = own_drafts(), ui.header(title, caption)
     names = drafts.names()
     name = session.chosen("datasource", names)
@@ -44,9 +43,9 @@ def open_editor(title: str, caption: str) -> tuple[Editor, DeltaGenerator]:
             dialogs.ask("New")
         if picked := st.menu_button("More", list(_MENU), format_func=_MENU.__getitem__, key="more"):
             dialogs.ask(picked)
-    way_on = _save_state(editor)
+    bar = _save_state(editor)
     dialogs.show(editor.draft)
-    return editor, way_on
+    return editor, bar
 
 
 def back(editor: Editor, screen: str) -> None:
@@ -88,10 +87,10 @@ def _picker(name: str, names: list[str]) -> None:
     )
 
 
-def _save_state(editor: Editor) -> DeltaGenerator:
+def _save_state(editor: Editor) -> ui.Bar:
     draft, drafts = editor.draft, editor.drafts
-    state, way_on = editing.bar(changed=draft.changed, saved=bool(draft.revision))
-    with state:
+    bar = editing.bar(changed=draft.changed, saved=bool(draft.revision), overtaken=draft.overtaken)
+    with bar.left:
         saving = (
             draft.changed and not draft.overtaken and st.button("Save", key="save", **needs("Drafts.save"))
         )
@@ -107,10 +106,10 @@ def _save_state(editor: Editor) -> DeltaGenerator:
         if draft.overtaken:
             _conflict(editor)
         elif saving:
-            with ui.attempt():
+            with bar.refusal, ui.attempt():
                 drafts.save(draft)
                 ui.done(f"Saved `{draft.name}`.")
-    return way_on
+    return bar
 
 
 def _conflict(editor: Editor) -> None:

@@ -84,8 +84,8 @@ def _welcome() -> None:
 
 def _save_state(editor: Editor) -> None:
     draft, drafts = editor.draft, editor.drafts
-    state, way_on = editing.bar(changed=draft.changed, saved=bool(draft.saved))
-    with state:
+    bar = editing.bar(changed=draft.changed, saved=bool(draft.saved), overtaken=draft.overtaken)
+    with bar.left:
         for label, change, editions in (
             ("Undo", RecipeDraft.undone, draft.past),
             ("Redo", RecipeDraft.redone, draft.future),
@@ -99,7 +99,7 @@ def _save_state(editor: Editor) -> None:
                 on_click=editor.change,
                 args=(change,),
             )
-    with way_on:
+    with bar.right:
         if draft.changed and draft.saved and not draft.overtaken:
             st.button(
                 "Discard",
@@ -124,7 +124,7 @@ def _save_state(editor: Editor) -> None:
         if draft.overtaken:
             _conflict(editor)
         elif saving or going_on:
-            with ui.attempt():
+            with bar.refusal, ui.attempt():
                 if draft.changed:
                     _save(editor)
                 if going_on and users:
@@ -133,6 +133,9 @@ def _save_state(editor: Editor) -> None:
                     datasource_dialogs.ask("New", [draft.name])
                 st.rerun()
         _problems(editor)
+    if refused := refusal():
+        with bar.refusal:
+            ui.error(refused)
 
 
 def _save(editor: Editor, *, overwrite: bool = False) -> None:
@@ -150,8 +153,6 @@ def _save(editor: Editor, *, overwrite: bool = False) -> None:
 
 
 def _problems(editor: Editor) -> None:
-    if refused := refusal():
-        ui.error(refused)
     if isinstance(editor.preview, BuilderError):
         ui.error(editor.preview)
     health = session.workspace().recipes.health().get(editor.draft.name) if editor.saved else None

@@ -28,6 +28,7 @@ def show(trigger: Trigger) -> None:
         with ui.row():
             st.subheader(ui.plain(trigger.id), anchor=False, width="content")
             st.markdown(ui.badge(trigger.status), width="stretch")
+        with ui.row():
             _buttons(trigger)
         if trigger.description:
             st.text(trigger.description)

@@ -55,6 +55,7 @@ def is_open() -> bool:
 def show() -> None:
     form: _Form = st.session_state["trigger-form"]
     saved, keep = form.saved, _kept(form.key)
+    bar = ui.bar()
     with ui.card("Edit trigger" if saved else "New trigger", "bolt"), ui.row(vertical_alignment="bottom"):
         id = st.text_input(
             "Id",
@@ -92,11 +93,11 @@ def show() -> None:
         )
         if not all(map(is_channel, notify)) and session.settings().mail is None:
             ui.warnings(["No mail is sent until the settings have a [mail] section."])
-    with ui.row():
+    with bar.left:
         saving = st.button("Save", type="primary", icon=":material/save:")
         st.button("Cancel", on_click=_close)
     if saving:
-        with ui.attempt():
+        with bar.refusal, ui.attempt():
             _save(
                 form,
                 id=saved.id if saved else id.strip(),

@@ -4,25 +4,22 @@ from collections.abc import Sequence
 from typing import Literal
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from builder.model.definitions.naming import file_name
 from builder.web.widgets import ui
 
 
-def bar(*, changed: bool, saved: bool) -> tuple[DeltaGenerator, DeltaGenerator]:
-    """The line that stays in sight. Returns the place beside the draft's state, and that at the right end.
-
-    It never wraps, so that the page does not jump under the pointer at the first edit.
-    """
-    with ui.row(wrap=False, key="editing-bar"):
-        state, way_on = ui.row(wrap=False), ui.row(wrap=False, width="content")
-    if changed:
+def bar(*, changed: bool, saved: bool, overtaken: bool) -> ui.Bar:
+    """The page's bar, which starts with the state of its draft."""
+    if overtaken:
+        badge = ":red-badge[:material/group: Changed by somebody else]"
+    elif changed:
         badge = f":orange-badge[:material/edit: {'Unsaved changes' if saved else 'Draft'}]"
     else:
         badge = ":green-badge[:material/check: Saved]"
-    state.markdown(badge, width="content")
-    return state, way_on
+    line = ui.bar()
+    line.left.markdown(badge, width="content")
+    return line
 
 
 def others(editors: Sequence[str]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -26,6 +26,21 @@ def header(title: str, caption: str) -> DeltaGenerator:
             st.title(title, anchor=False)
             st.caption(caption)
         return st.container(horizontal=True, width="content", vertical_alignment="center")
+
+
+class Bar(NamedTuple):
+    left: DeltaGenerator
+    right: DeltaGenerator
+    refusal: DeltaGenerator
+    """For the error with which one of its buttons is answered."""
+
+
+def bar() -> Bar:
+    """A line that stays in sight as the page scrolls. It never wraps, so the page does not jump under it."""
+    with st.container(key="bar", gap=None):
+        with row(wrap=False, key="bar-line"):
+            left, right = row(wrap=False), row(wrap=False, width="content")
+        return Bar(left, right, st.container())
 
 
 def empty(icon: str, title: str, advice: str) -> DeltaGenerator:
