@@ -12,6 +12,8 @@ _BLOCK_BYTES = 4096
 _UNWRITTEN = b"\0" * 4
 """Some copies set the whole length aside first. A line break in UTF-32 ends in three zeros."""
 _LEAST_SHARE = 0.9
+_WRITTEN_AT_ONCE = 2**16
+"""A smaller file is copied in one write, so one that replaces it may simply be smaller."""
 _SEPARATORS = (b",", b";", b"\t", b"|")
 _ZIP, _PARQUET, _GZIP, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
 
@@ -35,9 +37,10 @@ def ending(file: Path, *, grew: bool = False, replaces: int = 0) -> Ending:
     else:
         ended = tail.rstrip(b"\0").endswith((b"\n", b"\r", b"\x1a", b"}", b"]", b">"))
         stopped = (size and size % _BLOCK_BYTES == 0) or tail.endswith(_UNWRITTEN)
-        if stopped or size < replaces * _LEAST_SHARE or (not ended and _lacks_cells(tail.splitlines())):
+        shrank = size < replaces * _LEAST_SHARE
+        if stopped or (shrank and grew) or (not ended and _lacks_cells(tail.splitlines())):
             return "cut"
-        whole = ended and not grew
+        whole = ended and not grew and not (shrank and replaces > _WRITTEN_AT_ONCE)
     return "whole" if whole else "doubtful"
 
 

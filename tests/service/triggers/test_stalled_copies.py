@@ -127,15 +127,23 @@ def test_the_zeros_of_a_wide_encoding_are_no_such_space(tmp_path, encoding):
     assert ending(file) == "whole"
 
 
-def test_a_replacement_that_is_much_smaller_waits_long_also_after_a_restart(watch, drop):
+@pytest.mark.parametrize(
+    ("rows", "pieces", "stall"),
+    [(2, [HALF], 0), (10_000, [HALF], SHORT), (2, ["Brand,", "Jan\nAcme,1\n"], LONG)],
+    ids=["of a small file", "of a large file", "that was seen growing"],
+)
+def test_a_smaller_replacement_waits_by_its_signs_also_after_a_restart(watch, drop, rows, pieces, stall):
     ws, wait = watch(PUT)
-    add(drop / "tv.csv", HALF + REST)
+    add(drop / "tv.csv", HALF + "Bolt,20\n" * rows)
     wait()
     ws, wait = watch(PUT)
-    add(drop / "tv.csv", HALF)
-    wait(LONG - 1)
-    assert brands(ws) == WHOLE
-    wait(1)
+    for piece in pieces:
+        add(drop / "tv.csv", piece)
+        wait()
+    if stall:
+        wait(stall - 1)
+        assert len(brands(ws)) == rows + 1
+        wait(1)
     assert brands(ws) == ["Acme"]
 
 
