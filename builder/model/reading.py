@@ -14,7 +14,7 @@ DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 CELL_RANGE = re.compile(r"([A-Z]{1,3})0*([1-9]\d{0,6}):([A-Z]{1,3})0*([1-9]\d{0,6})")
-_RANGE_NAME = re.compile(r"(?![A-Za-z]{1,3}\d+$)[^\W\d][\w.]{0,254}")
+_RANGE_NAME = re.compile(r"[^\W\d][\w.]{0,254}")
 ALL_SHEETS = "*"
 ERROR_CELLS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 MISSING_MARKERS = (

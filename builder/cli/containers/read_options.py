@@ -20,7 +20,9 @@ def _flags(
         option("A pattern for the sheets to stack; ! leaves out. Repeatable.", metavar="PATTERN"),
     ] = None,
     sheet_column: Annotated[str | None, option("Add a column of this name with each row's sheet.")] = None,
-    cells: Annotated[str | None, option("The part of a sheet to read, such as C22:G26.")] = None,
+    cells: Annotated[
+        str | None, option("The part of a sheet to read: C22:G26, or a table's or range's name.")
+    ] = None,
     verbatim: Annotated[
         bool | None, option("Take the first filled row for names and all others for data.")
     ] = None,

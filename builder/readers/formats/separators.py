@@ -35,26 +35,48 @@ def find_separator(lines: list[str], findings: Findings) -> str:
 
 
 def _best_separator(lines: list[str], candidates: Collection[str]) -> str:
-    """Empty if none splits a line. `csv.Sniffer` goes wrong below a title, and with short rows."""
-    fits = {separator: _fit(lines, separator) for separator in candidates}
-    best, second = sorted(fits, key=fits.__getitem__, reverse=True)[:2]
-    if not fits[best]:
-        return ""
-    if fits[best] == fits[second]:
+    """Empty if none makes a table. `csv.Sniffer` goes wrong below a title, and with short rows."""
+    splits = {separator: _Split(lines, separator) for separator in candidates}
+    tables = {separator: split for separator, split in splits.items() if split.is_table}
+    fits = {
+        separator: split.fit
+        for separator, split in tables.items()
+        if not any(split.is_within_cells_of(other) for other in tables.values())
+    }
+    best = [separator for separator, fit in fits.items() if fit == max(fits.values())]
+    if len(best) > 1:
         raise ReadError("Its first lines do not show what separates the cells. Set the option `separator`.")
-    return best
+    return best[0] if best else ""
 
 
-def _fit(lines: list[str], separator: str) -> float:
-    """From 0 to 1. High if it splits most lines, into as many cells each, and the cells look whole."""
-    rows = list(csv.reader((line.replace("\0", "") for line in lines), delimiter=separator))
-    split = [row for row in rows if len(row) > 1]
-    if not split:
-        return 0
-    agreeing, width = max((times, width) for width, times in Counter(map(len, split)).items())
-    cells = [cell.strip() for row in split for cell in row]
-    whole = sum(is_value(cell) or not _BADLY_CUT.search(cell) for cell in cells)
-    return (agreeing + len(split)) / (2 * len(rows)) * (whole + 1) / (len(cells) + 1) * (1 - 0.5 / width)
+class _Split:
+    """What one separator makes of some lines."""
+
+    def __init__(self, lines: list[str], separator: str) -> None:
+        reader = csv.reader((line.replace("\0", "") for line in lines), delimiter=separator)
+        rows = dict(enumerate(reader, 1))
+        self._count = len(rows)
+        self._split = {line: row for line, row in rows.items() if len(row) > 1}
+        widths = Counter(map(len, self._split.values()))
+        self._width = max(widths, key=lambda width: (widths[width], width), default=1)
+        self.even = {line for line, row in self._split.items() if len(row) == self._width}
+
+    @property
+    def is_table(self) -> bool:
+        """One comma somewhere in a column of remarks makes none."""
+        return len(self._split) > 1 or 1 in self._split
+
+    def is_within_cells_of(self, other: "_Split") -> bool:
+        """As with a column of lists: the other splits the same lines evenly, and a header above them too."""
+        return self._split.keys() <= other.even and min(other.even) < min(self._split)
+
+    @property
+    def fit(self) -> float:
+        """From 0 to 1. High if it splits most lines, into as many cells each, and the cells look whole."""
+        cells = [cell.strip() for row in self._split.values() for cell in row]
+        whole = sum(is_value(cell) or not _BADLY_CUT.search(cell) for cell in cells)
+        lines = (len(self.even) + len(self._split)) / (2 * self._count)
+        return lines * (whole + 1) / (len(cells) + 1) * (1 - 0.5 / self._width)
 
 
 def _is_one_cell(line: str) -> bool:

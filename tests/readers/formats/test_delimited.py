@@ -120,6 +120,8 @@ def test_a_last_row_with_only_a_label_is_data(read):
         ("Shop|Note\nA|x, y; z\nB|p, q\n", ["A", "x, y; z"]),
         ("Sales, by shop; final\n\nShop\tN\nA\t1\nB\t2\n", ["A", 1]),
         ('Shop,Tags\nA,"x;y;z"\nB,p;q\n', ["A", "x;y;z"]),
+        ("Team,Members\n" + "T,a;b;c;d\n" * 30, ["T", "a;b;c;d"]),
+        ("Comment\nGood\nPaid 1,200 for it\nOk\n", ["Good"]),
     ],
 )
 def test_of_several_separators_the_one_that_makes_a_table_is_taken(read, content, first_row):

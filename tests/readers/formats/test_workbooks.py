@@ -222,7 +222,9 @@ def test_a_table_or_named_range_is_found_again_in_each_file(read, workbook):
     sheets = {"Other": [["p", "q"], [1, 2]], "Bob's data": rows}
     first = read(workbook(named(4), **sheets), cells="sales")
     assert (first.cells, first.warnings) == ({"a": [1], "b": [2]}, "")
+    assert "Extend `sales`" in read(workbook(named(4), **sheets), after=first).warnings
     grown = workbook(named(5), **sheets)
+    assert read(grown, after=first).warnings == ""
     assert read(grown, after=first).cells == {"a": [1, 3], "b": [2, 4]}
     assert read(grown, cells="Firsts").cells == {"x": [7] * 4}
     with pytest.raises(BuilderError, match=r"no table or named range `Costs`\. It has `Firsts`, `Sales`"):

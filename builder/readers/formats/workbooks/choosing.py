@@ -114,11 +114,12 @@ def _choose(workbook: Workbook, findings: Findings) -> Sheet:
 def _sheet_with_range(workbook: Workbook, wanted: str, findings: Findings) -> str:
     """Several sheets may each have a range of one name."""
     details = {name: found for name in findings.sheets if (found := workbook.details(name))}
-    sheets = [name for name, found in details.items() if found.cells_named(wanted)]
+    sheets = [name for name, found in details.items() if found.range_named(wanted)]
     if not sheets:
         known = [short(name) for found in details.values() for name in found.ranges]
-        others = f"It has {listing(known)}." if known else "Names are read only from xlsx files."
-        raise ReadError(f"It has no table or named range `{wanted}`. {others}")
+        others = f"It has {listing(known)}." if known else "Only names for fixed cells in xlsx files count."
+        way_out = "" if findings.given.cells else " Set `cells` again, or `forget` earlier uploads' options."
+        raise ReadError(f"It has no table or named range `{wanted}`. {others}{way_out}")
     if len(sheets) == 1:
         return sheets[0]
     if findings.hints.sheet is None or (remembered := _named(findings.hints.sheet, sheets)) is None:

@@ -27,6 +27,13 @@ class Merge(NamedTuple):
     column: int
 
 
+class NamedRange(NamedTuple):
+    cells: str
+    """Such as `C22:G26`."""
+    total_rows: int = 0
+    """How many rows below them hold a table's totals."""
+
+
 @dataclass
 class Details:
     errors: dict[Place, str] = field(default_factory=dict)
@@ -41,10 +48,10 @@ class Details:
     """Needed only if the workbook's formats show several."""
     hidden_rows: list[int] = field(default_factory=list)
     merges: list[Merge] = field(default_factory=list)
-    ranges: dict[str, str] = field(default_factory=dict)
-    """The cells of each table and named range, such as `C22:G26`."""
+    ranges: dict[str, NamedRange] = field(default_factory=dict)
+    """With the tables."""
 
-    def cells_named(self, wanted: str) -> str | None:
+    def range_named(self, wanted: str) -> NamedRange | None:
         return next((cells for name, cells in self.ranges.items() if name.lower() == wanted.lower()), None)
 
     def add_number(self, place: Place, value: float, number_format: str) -> None:

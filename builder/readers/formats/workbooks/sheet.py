@@ -45,20 +45,22 @@ class Sheet:
 
     def cropped(self, findings: Findings) -> "Sheet":
         """With all cells outside a range such as `C22:G26` empty, so that the others keep their places."""
-        cells, name = findings.options.cells, findings.options.range_name
-        if name and not (cells := (self.details or Details()).cells_named(name)):
-            raise ReadError(f"Sheet `{self.name}` has no table or named range `{name}`.")
+        cells, total_rows = findings.options.cells, 0
+        if name := findings.options.range_name:
+            if (named := (self.details or Details()).range_named(name)) is None:
+                raise ReadError(f"Sheet `{self.name}` has no table or named range `{name}`.")
+            cells, total_rows = named
         if not cells or not (corners := CELL_RANGE.fullmatch(cells)):
             return self
         first_letters, first_row, last_letters, last_row = corners.groups()
         first, last = (
             column_number(letters.encode()) - 1 - self.left for letters in (first_letters, last_letters)
         )
-        below = self.rows[int(last_row) : int(last_row) + 1]
-        if not name and not findings.given.cells and any(any(row[max(first, 0) : last + 1]) for row in below):
+        below = self.rows[int(last_row) + total_rows :][:1]
+        if not findings.given.cells and any(any(row[max(first, 0) : last + 1]) for row in below):
             findings.warn(
                 f"Only {cells} was read, as in an earlier upload, but the table goes on below it. "
-                "Set `cells` again."
+                + (f"Extend `{name}` in the workbook." if name else "Set `cells` again.")
             )
         rows = [
             [text if first <= column <= last else "" for column, text in enumerate(row)]
