@@ -64,7 +64,11 @@ def _pair(text: str) -> tuple[str, str]:
 
 def _print_containers(report: "FlowReport") -> None:
     rows = [
-        (each.container or "?", "input", "as it is stored" if each.existing else each.wanted)
+        (
+            each.container or f"(none for {each.step})",
+            "input",
+            "as it is stored" if each.existing else each.wanted,
+        )
         for each in report.inputs
     ]
     for recipe in report.recipes:

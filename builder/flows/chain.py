@@ -8,7 +8,7 @@ from datetime import datetime
 from builder import formulas
 from builder.flows.saved import Refusal
 from builder.model.errors import suggestion
-from builder.model.recipes.steps import Calculate, Remove, Rename, Step
+from builder.model.recipes.steps import Calculate, Cast, Remove, Rename, Step
 from builder.model.types.columns import NUMERIC, Column, TypeName
 
 _CONVERSIONS = {"string": "STR", "integer": "INT", "float": "FLOAT", "date": "DATE", "datetime": "DATETIME"}
@@ -82,6 +82,11 @@ class Chain:
         else:
             self.calculate(name, f"{_CONVERSIONS[type]}({cells})")
 
+    def cut(self, name: str) -> None:
+        """Make it whole numbers, with a warning for each file in which that changes a value."""
+        self.add(Cast(cast={name: "integer"}, on_bad_value="cut"))
+        self.columns[name] = Known("integer")
+
     def rename(self, names: Mapping[str, str]) -> None:
         names = {old: new for old, new in names.items() if self.find(old) and old != new}
         renamed = {names.get(name, name): known for name, known in self.columns.items()}
@@ -133,6 +138,8 @@ def _merged(first: Step, second: Step) -> Step | None:
             return first.replace(remove=[*names, *more])
         case Calculate(calculate=old), Calculate(calculate=new) if not old.keys() & new.keys():
             return first.replace(calculate=old | new)
+        case Cast(cast=old), Cast(cast=new) if not old.keys() & new.keys():
+            return first.replace(cast=old | new)
         case Rename(rename=old), Rename(rename=new) if not new.keys() & {*old, *old.values()}:
             return first.replace(rename=old | new)
     return None

@@ -75,7 +75,7 @@ class _Flattener:
 
     def __post_init__(self) -> None:
         self._parameters: dict[str, str] = {}
-        for id, parameter in self.top.parameters.parameters.items():
+        for id, parameter in self.top.parameters.with_values.items():
             self._parameters[id] = self._parameters[parameter.name] = _value(parameter)
 
     def flatten(
@@ -115,8 +115,7 @@ class _Flattener:
         ]
         notes += [
             f"The parameter `{parameter.name}` is written into the formulas as {_value(parameter)}."
-            for parameter in self.top.parameters.parameters.values()
-            if parameter.type != "timestamp"  # The time of the run, which only an output's name can hold.
+            for parameter in self.top.parameters.with_values.values()
         ]
         inputs = [operation for operation in operations if isinstance(operation.action, Input)]
         return Flow(operations, _numbered(inputs), _numbered(outputs), notes)

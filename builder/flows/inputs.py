@@ -164,7 +164,8 @@ class Input(Wildcards):
             return {"sheets": self.sheets, "sheet_column": self.table_name_field}
         place = _TABLE.fullmatch(self.relation.table)
         if place is None:
-            return {"cells": self.relation.table.strip("[]") or None}
+            is_name = self.relation.table and PurePath(self.file).suffix.lower() in _WORKBOOKS
+            return {"cells": self.relation.table.strip("[]")} if is_name else {}
         # Prep spells a point in a sheet's name as #, and doubles its apostrophes.
         sheet, cells = place["sheet"].replace("''", "'"), self._cells or place["part"] or None
         if "#" in sheet:
@@ -254,17 +255,18 @@ class Input(Wildcards):
             chain.calculate(name, f"DATE(IFNULL(DATEPARSE('d/M/y', {cells}), DATETIME({cells})))")
         elif wanted == "date" and found == "integer" and self.separator:
             chain.calculate(name, f"DATE(STR({cells}))")
+        elif wanted == "integer" and found in ("float", "decimal", "string"):
+            chain.cut(name)
         elif (wanted, found) != ("float", "decimal"):
             chain.convert(name, wanted)
-        if wanted == "integer" and found in ("float", "decimal"):
-            chain.note(f"`{name}` is declared as whole numbers, so its fractions are cut off.")
         if wanted == "string" and field.collation.endswith(("_S1", "_S2")):
             chain.ignore_case(name)
 
 
 def _keeps_row_number(node: Node) -> bool:
     """From version 2022.4 a file's input has one, which is not among its fields. Most remove it at once."""
-    if any(_ROW_NUMBER in action.keys.get("columnNames", ()) for action in node.actions):
+    removals = (action for action in node.actions if action.kind == "RemoveColumns")
+    if any(_ROW_NUMBER in removal.keys.get("columnNames", ()) for removal in removals):
         return False
     is_named = any(action.keys.get("columnName") == _ROW_NUMBER for action in node.actions)
     return is_named or (node.kind in ("LoadCsv", "LoadExcel") and node.version >= "v2022_4")

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from builder.flows.archive import file_name
 from builder.flows.saved import Saved
+from builder.model.errors import listing
 
 
 class _Part(Saved):
@@ -44,6 +45,7 @@ class Wildcards(Saved):
     excluded_sheets_and_files: list[dict[str, str]] = []
     # Since then:
     input_file_filters: list[_FileFilter] = []
+    input_sheet_filters: list[object] = []
     matched_inputs: list[_Match] = []
 
     @property
@@ -69,12 +71,11 @@ class Wildcards(Saved):
     @property
     def sheets(self) -> list[str]:
         """For the read option of that name."""
-        if self._has_other_filters:
-            return list(dict.fromkeys(glob.escape(match.sheet_name) for match in self.matched_inputs))
+        if self._has_other_filters or self.input_sheet_filters:
+            return [glob.escape(sheet) for sheet in self._saved_sheets] or ["*"]
         pattern = _glob(self.sheet_pattern or "*")
         chosen = [pattern] if self.inclusive_sheet_pattern or not self.sheet_pattern else ["*", f"!{pattern}"]
-        excluded = [sheet for pair in self.excluded_sheets_and_files for sheet in pair]
-        return chosen + [f"!{glob.escape(sheet)}" for sheet in excluded]
+        return chosen + [f"!{glob.escape(sheet)}" for sheet in self._excluded_sheets]
 
     @property
     def union_notes(self) -> list[str]:
@@ -82,10 +83,23 @@ class Wildcards(Saved):
         if self.include_sub_directory:
             notes.append("Files in subfolders are not looked for. Give them for this step if there are any.")
         if self._has_other_filters:
+            notes.append("It filters by more than names, so it reads the files that Prep last found.")
+        if (self._has_other_filters or self.input_sheet_filters) and self._saved_sheets:
             notes.append(
-                "It filters by more than file names, so it reads the files and sheets that Prep last found."
+                f"Of each file, it reads the sheets that Prep last found: {listing(self._saved_sheets)}. "
+                "The read option is `sheets`."
             )
+        elif len(self.saved_files) > 1 and self._excluded_sheets:
+            notes.append(f"The sheets {listing(self._excluded_sheets)} are left out of every file.")
         return notes
+
+    @property
+    def _saved_sheets(self) -> list[str]:
+        return list(dict.fromkeys(match.sheet_name for match in self.matched_inputs if match.sheet_name))
+
+    @property
+    def _excluded_sheets(self) -> list[str]:
+        return list(dict.fromkeys(sheet for pair in self.excluded_sheets_and_files for sheet in pair))
 
     @property
     def _has_other_filters(self) -> bool:

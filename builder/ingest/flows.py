@@ -134,8 +134,8 @@ class _Import:
     def _files(self, input: flows.Input) -> list[Path]:
         if not input.file and not input.generated_inputs:
             raise flows.Refusal(
-                f"It reads `{input.wanted}` from a database. Make a container of that, for one with "
-                "link_query, and give the container for this step."
+                f"It reads `{input.wanted}`, and the flow names no file for that. Give a file or a container "
+                "for this step. link_query makes a container from a database."
             )
         names = input.files(self._archive)
         if not names:

@@ -16,7 +16,10 @@ def test_an_early_input_filters_by_a_bare_formula(ws, tmp_path):
 
 def test_a_late_input_numbers_its_rows_unless_it_removes_the_number(ws, tmp_path):
     flow, removal = Drawing(), node("RemoveColumns", columnNames=["Source Row Number"])
-    for name, actions in ("Kept", []), ("Removed", [removal]):
+    for name, actions in (
+        ("Kept", [node("KeepOnlyColumns", columnNames=["N", "Source Row Number"])]),
+        ("Removed", [removal]),
+    ):
         step = flow.csv(name, "N\n7\n5\n", fields(N="integer"), actions=actions)
         flow.nodes[step]["nodeType"] = ".v2022_4_1.LoadCsv"
     assert results(ws, flow, tmp_path) == {
@@ -29,6 +32,24 @@ def test_a_new_year_is_not_taken_for_the_one_that_prep_listed(ws, tmp_path):
     flow = Drawing()
     flow.csv("In", "2015,2016\n1,2\n", fields(**{"2014": "integer", "2015": "integer"}))
     assert results(ws, flow, tmp_path) == {"In": {"2015": [1], "2016": [2]}}
+
+
+def test_a_declared_whole_number_loses_no_fraction_in_silence(ws, tmp_path):
+    flow = Drawing()
+    flow.output(flow.csv("In", "K,N\na,5.75\nb,x\nc,-7\n", fields(K="string", N="integer")))
+    assert results(ws, flow, tmp_path)["Output"]["N"] == [5, None, -7]
+    (tmp_path / "next.csv").write_text("K,N\na,-0.9\nb,2.5\nc,3\n")
+    ws.containers.put("In", tmp_path / "next.csv")
+    [warning] = ws.containers.refresh("Output").warnings
+    assert "`N` lost their fractions" in warning and "2 rows" in warning
+
+
+def test_a_workbook_can_stand_for_a_database_table(ws, tmp_path):
+    save_workbook(tmp_path / "book.xlsx")
+    flow = Drawing()
+    flow.input("LoadSql", "In", {"class": "sqlserver"}, [], relation={"table": "[dbo].[Orders]"})
+    imported = ws.containers.import_flow(flow.save(tmp_path), {"In": tmp_path / "book.xlsx"})
+    assert imported["In"].rows == 2
 
 
 def save_workbook(path):
@@ -75,7 +96,7 @@ def test_a_late_wildcard_union_goes_by_its_filters(ws, tmp_path):
     flow.input(
         *("LoadExcelInputUnion", "Sheets", {"filename": "book.xlsx"}, fields(N="integer")),
         generatedInputs=[{"filePath": "book.xlsx"}],
-        inputFileFilters=[{"attribute": "Something else"}],
+        inputSheetFilters=[{"pattern": "J*"}],
         matchedInputs=[{"fileName": "book.xlsx", "sheetName": "Jan"}],
     )
     [note] = ws.containers.check_flow(flow.save(tmp_path)).notes

@@ -11,10 +11,12 @@ from builder.formulas import Field
 from builder.model.errors import count, listing
 from builder.model.recipes.reports import EXAMPLES
 from builder.model.recipes.steps import Cast
-from builder.model.types.casting import as_text, convert
+from builder.model.types.casting import Converted, as_text, convert
 from builder.model.types.columns import Column, TypeName
 from builder.model.types.rules import overridden
 from builder.model.types.statistics import observe, unobserved
+
+_FLOAT = Column(name="", type="float")
 
 
 @dataclass
@@ -22,18 +24,28 @@ class _Conversion:
     source: Column
     target: Column
     zone: str
+    cuts: bool
     bad: int = 0
+    cut: int = 0
     rounded: int = 0
     examples: list[str] = field(default_factory=list)
 
     def apply(self, cells: pa.Array) -> pa.Array:
         result = convert(cells, self.source, self.target, self.zone, strict=False)
         self.rounded += result.rounded
+        if result.bad is not None and self.cuts:
+            result = self._without_fractions(cells, result)
         if result.bad is not None:
             self.bad += result.bad.true_count
             values = as_text(pc.unique(cells.filter(result.bad))[:EXAMPLES]).to_pylist()
             self.examples = list(dict.fromkeys([*self.examples, *(v[:60] for v in values)]))[:EXAMPLES]
         return result.cells
+
+    def _without_fractions(self, cells: pa.Array, exact: Converted) -> Converted:
+        numbers = convert(cells, self.source, _FLOAT, self.zone, strict=False).cells
+        whole = convert(pc.trunc(numbers), _FLOAT, self.target, self.zone, strict=False).cells
+        self.cut += pc.and_(exact.bad, whole.is_valid()).true_count
+        return Converted(pc.coalesce(exact.cells, whole), pc.and_(exact.bad, whole.is_null()))
 
 
 def cast(context: Context, relation: Relation, step: Cast) -> Relation:
@@ -41,7 +53,8 @@ def cast(context: Context, relation: Relation, step: Cast) -> Relation:
     for name, wanted in step.cast.items():
         source = relation.find(name, "cast")
         target = _target(context, relation, source, wanted)
-        conversions[name] = _Conversion(source.column, target, context.conditions.zone)
+        cuts = step.on_bad_value == "cut" and wanted == "integer"
+        conversions[name] = _Conversion(source.column, target, context.conditions.zone, cuts)
 
     def converted(batch: pa.RecordBatch) -> pa.RecordBatch:
         pairs = zip(relation.names, batch.columns, strict=True)
@@ -75,4 +88,5 @@ def _report(context: Context, conversion: _Conversion, step: Cast) -> None:
         )
     message = f"Values of `{name}` that the type {label} cannot take became NULL"
     context.remark(message, conversion.bad, conversion.examples)
+    context.remark(f"Values of `{name}` lost their fractions", conversion.cut)
     context.remark(f"Values of `{name}` with more digits than a float holds were rounded", conversion.rounded)

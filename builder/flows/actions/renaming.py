@@ -1,5 +1,7 @@
 """Renaming one field, or many by a rule."""
 
+from pydantic import Field
+
 from builder.flows.actions.base import Action
 from builder.flows.chain import Chain
 from builder.flows.saved import Refusal, Saved
@@ -14,6 +16,7 @@ class RenameColumn(Action):
 
 
 class _Rule(Saved):
+    type: str = Field(default="", pattern="^(contains|prefix|suffix)BasedColumnsSelection$")
     column_name_prefix: str = ""
     column_name_sub_str: str = ""
     column_name_suffix: str = ""

@@ -134,7 +134,10 @@ def _unpivot(
         name: stacked([chain.find(source) for source in group if source]) for name, group in groups.items()
     }
     sources = {source for group in groups.values() for source in group}
-    chain.remove([name for name in (names, *groups) if name not in sources])  # The new fields replace them.
+    for name in (names, *groups):
+        if name in chain.columns and name not in sources:
+            chain.remove([name])
+            chain.note(f"The field `{name}` is replaced by the pivot's field of that name.")
     own = labels if labels and labels != first else None
     if others or "" in first:
         chain.add(steps.Unpivot(unpivot=groups, names=names, labels=own))

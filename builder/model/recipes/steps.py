@@ -112,7 +112,8 @@ class Remove(Step):
 class Cast(Step):
     kind = "cast"
     cast: Filled[dict[str, TypeName]]
-    on_bad_value: Literal["fail", "null"] = "fail"
+    on_bad_value: Literal["fail", "null", "cut"] = "fail"
+    """`cut` is `null`, except that a number for an integer loses its fraction."""
 
 
 class Union(Step):

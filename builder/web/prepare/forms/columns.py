@@ -21,7 +21,11 @@ def cast(form: Form) -> None:
         st.radio,
         "A value that does not fit",
         "on_bad_value",
-        {"fail": "Stops the recipe", "null": "Becomes NULL, and is counted"},
+        {
+            "fail": "Stops the recipe",
+            "null": "Becomes NULL, and is counted",
+            "cut": "Loses its fraction or becomes NULL, and is counted",
+        },
         horizontal=True,
         help="To read dates of your own spelling, calculate `DATEPARSE('dd/MM/yyyy', [Date])`.",
     )
