@@ -18,13 +18,13 @@ from builder.readers.findings import Findings, explained, short
 from builder.readers.formats.extracts import ExportExtract
 from builder.readers.formats.frames import open_frame
 from builder.readers.formats.workbooks.sheet import Sheet
-from builder.readers.inference.names import folded
+from builder.readers.inference.names import folded, lack_their_header
 from builder.readers.inputs import Input, inputs_of, name_of
 from builder.readers.table import Table
 from builder.readers.text import read_text
 from builder.readers.union import union
 
-__all__ = ["Table", "read", "read_documents", "read_text"]
+__all__ = ["Table", "lack_their_header", "read", "read_documents", "read_text"]
 
 
 @contextmanager

@@ -1,13 +1,18 @@
 """Column names: distinct, readable, and spelled as in the container's last version."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 
 from builder.model.errors import ReadError, listing, suggestion
+from builder.model.types.columns import Column
 from builder.readers import limits
 from builder.readers.findings import Findings, short
+from builder.readers.grid import is_value
+
+_MADE_UP = re.compile(r"Column \d+")
 
 
 def folded(name: str) -> str:
@@ -18,6 +23,17 @@ def folded(name: str) -> str:
 def joined(levels: Iterable[str]) -> str:
     """One name from the levels of a header, such as `2024 Plan`."""
     return " ".join(dict.fromkeys(level for level in levels if level))
+
+
+def lack_their_header(columns: Sequence[Column], known: Sequence[Column]) -> bool:
+    """Whether these were read from rows of the `known` table without its names, rather than renamed."""
+    named = {folded(column.name) for column in known if not _MADE_UP.fullmatch(column.name)}
+    unknown = [column.name for column in columns if folded(column.name) not in named]
+    if 2 * (len(columns) - len(unknown)) >= len(named):
+        return False
+    if all(column.type == "string" for column in known):
+        return len(columns) == len(known)
+    return any(map(is_value, unknown)) or all(map(_MADE_UP.fullmatch, unknown))
 
 
 def column_names(headers: Sequence[object], findings: Findings) -> list[str]:

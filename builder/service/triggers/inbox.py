@@ -157,7 +157,7 @@ class Inbox:
             earlier = counter.tell()
             counter.write(b".")
         if rule.container and (present := containers.find(rule.container)):
-            for version in containers.history(present):
+            for version in containers.readable_history(present)[0]:
                 if version.reading.stamp == stamp:
                     return f"Loaded as {version}.", version
         if earlier >= MOST_ATTEMPTS:

@@ -10,6 +10,7 @@ from builder.model.base import now
 from builder.model.containers.container import Container
 from builder.model.errors import ReadError
 from builder.model.triggers.inbox import LoadedFile
+from builder.readers import lack_their_header
 from builder.service.triggers.endings import is_text
 from builder.settings.triggers import InboxSettings
 from builder.workspace import Workspace
@@ -66,18 +67,20 @@ class Loaded:
             return
         if line != _first_line(earlier):
             read = self._ws.containers.rehearse(container.name, file, **self._rule.read_options.given)
-            if not {c.name.casefold() for c in read.columns} & {c.name.casefold() for c in container.columns}:
-                undo = "restore the version before it, and " * (self._rule.mode == "append")
+            if lack_their_header(read.columns, container.columns):
+                remedy = _remedy(container) if self._rule.mode == "append" else "Drop the whole file again."
                 raise ReadError(
-                    f"It has none of the columns of `{container.name}`, and may be the rest of the last "
-                    f"file. Then version {container.version} is incomplete: {undo}drop the whole file again. "
-                    "Otherwise give this one another name."
+                    f"It begins with a row instead of the columns of `{container.name}`, and may be the rest "
+                    f"of the last file. Then version {container.version} is incomplete. "
+                    f"{remedy} Otherwise give this one another name."
                 )
-        elif self._rule.mode == "append" and _extends(file, earlier):
+        elif self._rule.mode == "append" and _one_begins_with_the_other(file, earlier):
+            has_them = f"Version {container.version} of `{container.name}` has those rows already."
+            if file.stat().st_size < last.size:
+                raise ReadError(f"It is only the beginning of the last file. {has_them}")
             raise ReadError(
-                "It begins with all of the last file, whose copy may have broken off. Version "
-                f"{container.version} of `{container.name}` has those rows already. "
-                "Restore the version before it, then drop this file again."
+                f"It begins with all of the last file, whose copy may have broken off. {has_them} "
+                f"{_remedy(container)}"
             )
 
     def place(self, loaded: LoadedFile) -> Path:
@@ -111,10 +114,18 @@ def _first_line(file: Path) -> bytes:
         return stream.readline(_CHUNK_BYTES)
 
 
-def _extends(file: Path, earlier: Path) -> bool:
-    """Every file begins with a header, so the earlier one must have more than that."""
-    with file.open("rb") as new, earlier.open("rb") as old:
-        while chunk := old.read(_CHUNK_BYTES):
-            if new.read(len(chunk)) != chunk:
+def _one_begins_with_the_other(*files: Path) -> bool:
+    """Every file begins with a header, so the shorter one must have more than that."""
+    shorter, longer = sorted(files, key=lambda file: file.stat().st_size)
+    with shorter.open("rb") as part, longer.open("rb") as whole:
+        while chunk := part.read(_CHUNK_BYTES):
+            if whole.read(len(chunk)) != chunk:
                 return False
-        return old.tell() > len(_first_line(earlier)) and bool(new.read(1))
+        return part.tell() > len(_first_line(shorter)) and bool(whole.read(1))
+
+
+def _remedy(container: Container) -> str:
+    """For a version that has appended only a file's first part."""
+    if container.version == 1:
+        return "Put the whole file in its place."
+    return "Restore the version before it, and drop the whole file again."

@@ -1,9 +1,11 @@
 """What workers remember about signal tables, inboxes, linked collections and failing triggers."""
 
+from contextlib import suppress
+
 from pymongo.database import Database
 
 from builder.model.base import digest, now
-from builder.model.containers.container import Container
+from builder.model.containers.container import Container, DamagedError
 from builder.model.runs.state import Process
 from builder.model.triggers.inbox import LoadedFile, LoadedFiles
 from builder.model.triggers.signals import TakenRow
@@ -37,8 +39,11 @@ class Watches(Repository):
         )
 
     def loaded(self, inbox: Health) -> list[LoadedFile]:
+        """A damaged record counts as none: it only serves to notice a copy that goes on."""
         document = self._health.find_one({"_id": digest("loaded", inbox.name)})
-        return unpack(LoadedFiles, document).files if document else []
+        with suppress(DamagedError):
+            return unpack(LoadedFiles, document).files if document else []
+        return []
 
     def save_loaded(self, inbox: Health, files: list[LoadedFile]) -> None:
         fields = pack(LoadedFiles(files=files))

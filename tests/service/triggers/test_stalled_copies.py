@@ -12,6 +12,7 @@ from builder.model.errors import SettingsError
 from builder.service.triggers import arrivals
 from builder.service.triggers.endings import ending
 from builder.service.triggers.inbox import Inbox
+from tests.ingest.test_damaged_records import damage
 from tests.service.triggers.test_inbox import APPEND, brands, files, settings
 
 PUT = 'container = "tv"\n'
@@ -258,6 +259,70 @@ def test_the_rest_of_a_file_that_comes_under_its_old_name_is_failed(watch, drop,
         add(drop / "tv_1.csv", piece)
         wait(LONG)
     assert brands(ws) == ["Acme"] and "the rest of the last file" in ws.alerts.unwell()[0]
+
+
+@pytest.mark.parametrize(
+    ("half", "rest"),
+    [
+        ("Region,Kind,Amount\nNorth,Count,1\n", "North,Amount,2\nSouth,Count,3\n"),
+        (",Jan\nAcme,1\n", ",2\nCork,3\n"),
+        (",Day,Jan\nAcme,2025-01-01,1\n", "Bolt,2025-01-02,2\nCork,2025-01-03,3\n"),
+        ("Brand,City\nAcme,Oslo\n", "Bolt,Rome\nCork,Bern\n"),
+    ],
+    ids=["a cell like a name", "an empty cell", "read without names", "only text"],
+)
+def test_the_rest_is_told_by_its_first_row(watch, drop, half, rest):
+    ws, wait = watch(PUT)
+    for piece in half, rest:
+        add(drop / "tv.csv", piece)
+        wait(LONG)
+    assert ws.containers.get("tv").version == 1 and "the rest of the last file" in ws.alerts.unwell()[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Error\nExport failed\n", HALF),
+        (HALF, "Marke,Januar\nAcme,1\n"),
+        ("Brand,2024\nAcme,1\n", "Brand,2025\nAcme,2\n"),
+        ("Acme,2025-01-01,1\nBolt,2025-01-02,2\n", "Cork,2025-01-03,3\nDart,2025-01-04,4\n"),
+    ],
+    ids=["corrected", "renamed", "another year", "never with names"],
+)
+def test_a_whole_file_with_another_first_row_replaces_the_last(watch, drop, first, second):
+    ws, wait = watch(PUT)
+    for text in first, second:
+        add(drop / "tv.csv", text)
+        wait(LONG)
+    assert ws.containers.get("tv").version == 2 and ws.alerts.unwell() == []
+
+
+def test_a_second_copy_that_stops_earlier_is_not_appended_to_the_first(watch, drop):
+    ws, wait = watch(APPEND)
+    for text in HALF + REST, HALF:
+        add(drop / "tv_1.csv", text)
+        wait()
+    assert brands(ws) == WHOLE and "only the beginning of the last file" in ws.alerts.unwell()[0]
+
+
+def test_a_first_version_cannot_be_restored_away(watch, drop):
+    ws, wait = watch(APPEND)
+    for text in HALF, HALF + REST:
+        add(drop / "tv_1.csv", text)
+        wait()
+    assert "Put the whole file in its place" in ws.alerts.unwell()[0]
+
+
+def test_damaged_records_of_the_past_do_not_stop_an_inbox(watch, drop):
+    ws, wait = watch(APPEND)
+    old = ws.containers.put("tv", pd.DataFrame({"Brand": ["Old"], "Jan": [0]}))
+    add(drop / "tv_1.csv", HALF)
+    wait()
+    damage(ws, old.id, "container_versions")
+    damage(ws, ws.runtime.store.database["watches"].find_one({"body": {"$exists": True}})["_id"], "watches")
+    add(drop / "tv_2.csv", "Brand,Jan\n" + REST)
+    wait()
+    assert brands(ws) == ["Old", *WHOLE]
 
 
 def test_a_copy_that_starts_again_is_not_appended_to_its_own_half(watch, drop):
