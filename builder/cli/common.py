@@ -4,13 +4,10 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from warnings import catch_warnings
 
 import typer
-
-from builder.model.errors import ReadError
 
 if TYPE_CHECKING:
     from builder.workspace import Workspace
@@ -27,15 +24,6 @@ def workspace() -> Iterator["Workspace"]:
 
     with connect() as ws, terminal_bar() as progress, acting(progress=progress):
         yield ws
-
-
-def read_text(file: Path) -> str:
-    try:
-        return file.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ReadError(f"{file} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ReadError(f"{file} is not UTF-8 text. Save it as UTF-8, then try again.") from None
 
 
 def print_json(value: object) -> None:

@@ -39,13 +39,13 @@ def revert(
 ) -> None:
     """Save an earlier revision of a datasource's definition as the newest."""
     with workspace() as ws, showing_warnings():
-        before = ws.datasources.revision(name)
+        before, readable = ws.datasources.revision(name), ws.datasources.history(name)
         ws.audit.revert(name, revision)
-        saved, diff = ws.datasources.revision(name), ws.audit.diff(name, before)
+        saved, diff = ws.datasources.revision(name), ws.audit.diff(name, readable[0].number)
     if as_json:
         print_json({"name": name, "revision": saved, "diff": diff})
     else:
-        print(f"{diff}Saved as revision {saved}." if diff else "It is like that already.")
+        print(f"{diff}Saved as revision {saved}." if saved > before else "It is like that already.")
 
 
 @commands.command()

@@ -4,7 +4,7 @@ from typing import Literal
 
 from builder.model.base import Frozen, digest
 
-ProblemKind = Literal["inbox", "signal table", "link", "query", "recipe", "trigger", "overdue"]
+ProblemKind = Literal["inbox", "signal table", "link", "query", "recipe", "trigger", "datasource", "overdue"]
 
 
 class Problem(Frozen):
@@ -12,7 +12,7 @@ class Problem(Frozen):
 
     kind: ProblemKind
     name: str
-    """Of the inbox, signal table, container or trigger; for `overdue`, of the datasource."""
+    """Of the inbox, signal table, container, trigger or datasource."""
     message: str
     account: str = ""
     """A longer text for the notice, if there is one."""

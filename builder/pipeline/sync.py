@@ -45,7 +45,7 @@ class _Sync:
     def carry_out(self) -> None:
         self.store.states.begin_sync(self.name, self.lease.token)
         wanted = self.store.states.get(self.name).wanted  # First, so that a later change gets its own sync.
-        if (datasource := self.store.definitions.find(self.name)) is None:
+        if not self.store.definitions.revision(self.name):
             self.store.states.delete(self.name)
             return
         for cut_short in mark_interrupted(self.runtime, self.lease):
@@ -59,8 +59,8 @@ class _Sync:
         elif state.not_before and state.not_before > now():
             self.store.states.sync_at(self.name, state.not_before)
         else:
-            run = self._next_run(datasource)
-            if run:
+            datasource = self.store.definitions.find(self.name)
+            if datasource and (run := self._next_run(datasource)):
                 self._run(run, state)
             self.lease.set(done=wanted)
 

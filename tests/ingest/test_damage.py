@@ -93,7 +93,7 @@ def test_doctor_finds_a_definition_that_has_changed_though_it_can_still_be_read(
     datasource = media(ws)
     changed = datasource.to_toml().replace('"radio"', '"radiu"')
     ws.runtime.store.database["datasources"].update_one({}, {"$set": {"toml": changed}})
-    assert ["`Media` has changed since it was saved" in fault for fault in faults(ws)] == [True]
+    assert ["`Media` is damaged" in fault for fault in faults(ws)] == [True]
     ws.datasources.save(datasource)
     ws.datasources.rename("Media", "Spend")
     assert faults(ws) == []

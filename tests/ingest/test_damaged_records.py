@@ -81,3 +81,48 @@ def test_a_damaged_run_fails_only_its_own_datasource(ws):
     assert [each.status for each in ws.runs.list()] == ["failed", "published"]
     ws.clean()
     assert ws.build("Other", full=True).status == "published"
+
+
+@pytest.fixture(params=[('"radio"', '"tv"'), ("[[sources]]", "[[sources]")], ids=["readable", "unreadable"])
+def altered(request, ws):
+    """Changes the stored text of "Media" in its revision 2, beside "Other". Gives the right definition."""
+    ws.datasources.save(media(ws).replace(name="Other"))
+    right = ws.datasources.save(ws.datasources.get("Media").replace(max_age_hours=99))
+    ws.build("Media"), ws.build("Other")
+    text = right.to_toml().replace(*request.param)
+    ws.runtime.store.database["datasources"].update_one({"_id": "Media"}, {"$set": {"toml": text}})
+    return right
+
+
+def test_a_damaged_definition_is_never_built_and_hides_no_other(ws, altered, tmp_path):
+    for use in lambda: ws.build("Media"), lambda: ws.definitions.export(tmp_path / "all"):
+        with pytest.raises(BuilderError, match="`Media` is damaged"):
+            use()
+    assert [each.name for each in ws.datasources.list()] == [line.name for line in ws.status()] == ["Other"]
+    assert ["`Media` is damaged" in problem for problem in ws.alerts.unwell()] == [True]
+
+
+def test_the_worker_passes_over_a_damaged_definition_until_it_is_saved_again(ws, altered, processes):
+    processes.worker()
+    ws.containers.append("tv", spend(("Core", 5, 6)))
+    eventually(lambda: ws.status()[0].rows == 8)
+    assert len(ws.runs.list("Media")) == 1
+    ws.datasources.save(altered)
+    eventually(lambda: [line.rows for line in ws.status()] == [8, 8])
+
+
+@pytest.mark.parametrize("way", ["apply", "revert", "delete"])
+def test_a_damaged_definition_can_be_replaced_or_deleted(ws, altered, tmp_path, way):
+    if way == "apply":
+        (file := tmp_path / "media.toml").write_text(altered.to_toml())
+        ws.definitions.apply(file)
+    elif way == "revert":
+        assert cli("revert", "Media", "1").stdout == "Saved as revision 3.\n"
+    else:
+        ws.datasources.delete("Media")
+    assert ws.alerts.problems() == []
+    assert ws.audit.list("Media")[0].action == ("deleted" if way == "delete" else "changed")
+    ws.containers.rename("tv", "telly")
+    if way != "delete":
+        ws.datasources.rename("Media", "Spend")
+        assert [revision.number for revision in ws.datasources.history("Spend")] == [4, 3, 1]

@@ -1,13 +1,16 @@
 """Datasources' definitions, as TOML text, with their earlier revisions."""
 
+from collections.abc import Callable
+
 from pymongo.database import Database
 from pymongo.errors import DuplicateKeyError
 
 from builder.model.access.gates import Gates, binding
 from builder.model.base import digest, now
+from builder.model.containers.container import DamagedError
 from builder.model.definitions.datasource import Datasource
 from builder.model.definitions.revisions import KEPT_REVISIONS, Revision
-from builder.model.errors import ConflictError, not_found
+from builder.model.errors import ConflictError, DefinitionError, not_found
 from builder.store.base import FORMAT, Document, Repository, check_format
 from builder.store.datasources.drafts import Drafts
 
@@ -27,16 +30,25 @@ class Definitions(Repository):
         return sorted(self._collection.distinct("_id"), key=str.casefold)
 
     def all(self) -> list[Datasource]:
-        return sorted(map(_definition, self._collection.find()), key=lambda found: found.name.casefold())
+        """Those that are not damaged."""
+        found = filter(None, map(_definition, self._collection.find()))
+        return sorted(found, key=lambda datasource: datasource.name.casefold())
 
     def find(self, name: str) -> Datasource | None:
+        """None for a damaged one too."""
         document = self._collection.find_one({"_id": {"$eq": name}})
         return _definition(document) if document else None
 
     def get(self, name: str) -> Datasource:
         if (found := self.find(name)) is None:
-            raise not_found("datasource", name, self.names())
+            self.require(name)
+            raise DamagedError(_damage(name))
         return found
+
+    def require(self, name: str) -> None:
+        """That it exists, though it may be damaged."""
+        if not self.revision(name):
+            raise not_found("datasource", name, self.names())
 
     def revision(self, name: str) -> int:
         """How often it has been saved with a change; 0 if it does not exist."""
@@ -46,20 +58,20 @@ class Definitions(Repository):
     def revisions(self) -> dict[str, int]:
         return {document["_id"]: document["revision"] for document in self._collection.find({}, ["revision"])}
 
-    def damaged(self) -> list[str]:
-        """Those whose text is not what was saved. One that was saved without a digest cannot be told."""
-        found = self._collection.find({"digest": {"$exists": True}}, ["toml", "digest"], sort=[("_id", 1)])
-        return [document["_id"] for document in found if digest(document.get("toml")) != document["digest"]]
+    def damaged(self) -> dict[str, str]:
+        """What to say of each. One that was saved without a digest is damaged only if it cannot be read."""
+        found = self._collection.find({}, ["format", "toml", "digest"], sort=[("_id", 1)])
+        return {document["_id"]: _damage(document["_id"]) for document in found if not _is_whole(document)}
 
     def using(self, *, container: str | None = None, mapping: str | None = None) -> list[str]:
         query = {"mappings": {"$eq": mapping}} if container is None else {"containers": {"$eq": container}}
         return sorted(self._collection.distinct("_id", query))
 
     def history(self, name: str) -> list[Revision]:
-        """The kept revisions, the present one first."""
+        """The kept revisions that are not damaged, newest first."""
         present = list(self._collection.find({"_id": {"$eq": name}}))
         earlier = self._earlier.find({"name": {"$eq": name}}, sort=[("revision", -1)])
-        return [_revision(document) for document in [*present, *earlier]] if present else []
+        return list(filter(None, map(_revision, [*present, *earlier]))) if present else []
 
     def gates(self, name: str) -> Gates | None:
         """Those that bind until its approvers agree to weaker ones."""
@@ -70,7 +82,7 @@ class Definitions(Repository):
 
     def save(self, datasource: Datasource, expected_revision: int | None, actor: str = "") -> None:
         name, text = datasource.name, datasource.to_toml()
-        if self._collection.find_one({"_id": name, "toml": text}, {"_id": 1}):
+        if self._collection.find_one({"_id": name, "toml": text, "digest": {"$in": [digest(text), None]}}):
             return
         query: Document = {"_id": name}
         if expected_revision is not None:
@@ -102,21 +114,17 @@ class Definitions(Repository):
             raise ConflictError(f"There is a datasource `{twin['_id']}` already. Nothing was renamed.")
         document = self._collection.find_one_and_update({"_id": old}, {"$set": {"folded": f"\0{old}"}})
         assert document
-        renamed = document | _fields(_definition(document).replace(name=new))
+        renamed = document | _fields(self.get(old).replace(name=new))
         renamed |= {"_id": new, "renaming": old, "changed_at": document["changed_at"]}
         self._collection.replace_one({"_id": new}, renamed, upsert=True)
-        for earlier in list(self._earlier.find({"name": old})):
-            fields = {"name": new, "toml": _definition(earlier).replace(name=new).to_toml()}
-            self._earlier.update_one({"_id": earlier["_id"]}, {"$set": fields})
+        self._rewrite_earlier({"name": old}, lambda datasource: datasource.replace(name=new))
+        self._earlier.update_many({"name": old}, {"$set": {"name": new}})
 
     def rename_container(self, old: str, new: str, actor: str) -> None:
         """Earlier revisions follow too, so that they can still be gone back to."""
         for name in self.using(container=old):
             self.save(self.get(name).with_container_renamed(old, new), None, actor)
-        for earlier in list(self._earlier.find()):
-            text = _definition(earlier).with_container_renamed(old, new).to_toml()
-            if text != earlier["toml"]:
-                self._earlier.update_one({"_id": earlier["_id"]}, {"$set": {"toml": text}})
+        self._rewrite_earlier({}, lambda datasource: datasource.with_container_renamed(old, new))
         self._drafts.rewrite(lambda datasource: datasource.with_container_renamed(old, new))
 
     def delete(self, name: str) -> None:
@@ -126,17 +134,25 @@ class Definitions(Repository):
 
     def _keep(self, replaced: Document) -> None:
         name, number = replaced["_id"], replaced["revision"]
-        kept = {key: replaced.get(key) for key in ("toml", "actor", "changed_at", "revision")}
+        kept = {key: replaced.get(key) for key in ("toml", "digest", "actor", "changed_at", "revision")}
         self._earlier.insert_one({"format": FORMAT, "name": name, **kept})
         self._earlier.delete_many({"name": name, "revision": {"$lte": number - KEPT_REVISIONS}})
 
+    def _rewrite_earlier(self, query: Document, change: Callable[[Datasource], Datasource]) -> None:
+        for earlier in list(self._earlier.find(query)):
+            if (old := _definition(earlier)) and (new := change(old)) != old:
+                self._earlier.update_one({"_id": earlier["_id"]}, {"$set": _text(new)})
+
+
+def _text(datasource: Datasource) -> Document:
+    text = datasource.to_toml()
+    return {"toml": text, "digest": digest(text)}
+
 
 def _fields(datasource: Datasource) -> Document:
-    text = datasource.to_toml()
     return {
         "format": FORMAT,
-        "toml": text,
-        "digest": digest(text),
+        **_text(datasource),
         "folded": datasource.name.casefold(),
         "containers": [source.container for source in datasource.sources],
         "mappings": list(datasource.mappings.values()),
@@ -148,15 +164,35 @@ def _gates(document: Document | None) -> Gates | None:
     return Gates.model_validate_json(document["gates"]) if document and document.get("gates") else None
 
 
-def _revision(document: Document) -> Revision:
+def _revision(document: Document) -> Revision | None:
+    if (datasource := _definition(document)) is None:
+        return None
     return Revision(
         number=document["revision"],
         actor=document.get("actor") or "",
         saved_at=document["changed_at"],
-        datasource=_definition(document),
+        datasource=datasource,
     )
 
 
-def _definition(document: Document) -> Datasource:
+def _definition(document: Document) -> Datasource | None:
+    """None if it is damaged."""
     check_format(document)
-    return Datasource.from_toml(document["toml"])
+    return Datasource.from_toml(document["toml"]) if _is_whole(document) else None
+
+
+def _is_whole(document: Document) -> bool:
+    if document.get("digest"):
+        return bool(digest(document.get("toml")) == document["digest"])
+    try:
+        Datasource.from_toml(document["toml"])
+    except DefinitionError:
+        return False
+    return True
+
+
+def _damage(name: str) -> str:
+    return (
+        f"The stored definition of `{name}` is damaged, so it is not built. Apply its file again, go back "
+        "to an earlier revision, or delete it."
+    )

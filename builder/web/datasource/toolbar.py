@@ -4,7 +4,7 @@ from typing import Literal
 
 import streamlit as st
 
-from builder.model.errors import NotFoundError, count
+from builder.model.errors import count
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.datasource import dialogs
@@ -31,12 +31,8 @@ def open_editor(title: str, caption: str) -> tuple[Editor, ui.Bar]:
     if name is None:
         _welcome()
         st.stop()
-    try:
+    with editing.opening("datasource", names):
         editor = Editor(drafts, drafts.open(name))
-    except NotFoundError as error:
-        with ui.empty(":material/search_off:", "No such datasource", ui.message(error)):
-            st.button("Go on", type="primary", on_click=session.choose, args=("datasource", None))
-        st.stop()
     with corner:
         _picker(name, sorted(names, key=str.casefold))
         if st.button("New", icon=":material/add:", key="new", **needs("Drafts.create")):

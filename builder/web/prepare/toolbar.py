@@ -3,7 +3,7 @@
 import streamlit as st
 
 from builder.model.editing.recipe_drafts import RecipeDraft
-from builder.model.errors import BuilderError, NotFoundError, count
+from builder.model.errors import BuilderError, count
 from builder.model.recipes.errors import RecipeError
 from builder.web import session
 from builder.web.auth.roles import needs
@@ -35,12 +35,8 @@ def open_editor() -> Editor:
         _welcome()
         dialogs.show(None)
         st.stop()
-    try:
+    with editing.opening("recipe", names):
         editor = Editor(drafts, drafts.open(name))
-    except NotFoundError as error:
-        with ui.empty(":material/search_off:", "No such recipe", ui.message(error)):
-            st.button("Go on", type="primary", on_click=session.choose, args=("recipe", None))
-        st.stop()
     with corner:
         control(
             st.selectbox,

@@ -1,12 +1,29 @@
 """What the editors of datasources and of recipes share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal
 
 import streamlit as st
 
+from builder.model.containers.container import DamagedError
 from builder.model.definitions.naming import file_name
+from builder.model.errors import NotFoundError
+from builder.web import session
 from builder.web.widgets import ui
+
+
+@contextmanager
+def opening(kind: Literal["datasource", "recipe"], names: Sequence[str]) -> Iterator[None]:
+    """Ends the page if the chosen one cannot be opened, and offers the other `names`."""
+    try:
+        yield
+    except (NotFoundError, DamagedError) as error:
+        title = f"No such {kind}" if isinstance(error, NotFoundError) else f"This {kind} is damaged"
+        other = next((name for name in names if name != st.query_params.get(kind)), None)
+        with ui.empty(":material/search_off:", title, ui.message(error)):
+            st.button("Go on", type="primary", on_click=session.choose, args=(kind, other))
+        st.stop()
 
 
 def bar(*, changed: bool, saved: bool, overtaken: bool) -> ui.Bar:

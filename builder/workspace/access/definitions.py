@@ -39,7 +39,11 @@ def find(store: Store, kind: Kind, name: str) -> Definition | None:
         return container.recipe if (container := store.containers.find(name)) else None
     if kind == "trigger":
         return store.triggers.find(name)
-    return store.mappings.find(name) if kind == "mapping" else store.definitions.find(name)
+    if kind == "mapping":
+        return store.mappings.find(name)
+    if not store.definitions.revision(name):
+        return None
+    return store.definitions.find(name) or Datasource(name=name, sources=[])  # A damaged one counts as empty.
 
 
 def _difference(old: Definition | None, new: Definition | None) -> str:

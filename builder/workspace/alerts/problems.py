@@ -32,7 +32,8 @@ def watch_health(runtime: Runtime) -> list[Health]:
 
 def find_problems(runtime: Runtime, datasources: Sequence[Datasource]) -> list[Problem]:
     search = _Search(runtime, datasources)
-    return [*search.watches(), *search.links(), *search.recipes(), *search.triggers(), *search.overdue()]
+    kinds = search.watches, search.links, search.recipes, search.triggers, search.datasources, search.overdue
+    return [problem for find in kinds for problem in find()]
 
 
 class _Search:
@@ -74,6 +75,10 @@ class _Search:
             yield problem.replace(
                 notify=[*firing.notify, *problem.notify], account=firing.account(), dismissible=True
             )
+
+    def datasources(self) -> Iterator[Problem]:
+        for name, fault in self._store.definitions.damaged().items():
+            yield self._problem("datasource", name, fault, [])
 
     def overdue(self) -> Iterator[Problem]:
         limited = [(each, each.max_age_hours) for each in self._datasources if each.max_age_hours]

@@ -61,7 +61,7 @@ class Datasources(Surface):
 
     def history(self, name: str) -> builtins.list[Revision]:
         """Its kept revisions, newest first. To go back to one, save its `datasource`."""
-        self.get(name)
+        self._definitions.require(name)
         return self._definitions.history(name)
 
     def list(self) -> builtins.list[Datasource]:
@@ -100,7 +100,7 @@ class Datasources(Surface):
 
     def delete(self, name: str) -> None:
         """Forget a datasource and its runs. What it has published stays where it is."""
-        self.get(name)
+        self._definitions.require(name)
         store, warning = self._runtime.store, self.deletion_warning(name)
         with showing_progress() as progress, leased(self._runtime, name, progress):
             self._definitions.delete(name)

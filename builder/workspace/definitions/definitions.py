@@ -15,6 +15,7 @@ from builder.model.triggers.trigger import Trigger
 from builder.settings.targets import TableauSettings
 from builder.workspace.containers.containers import Containers
 from builder.workspace.containers.mappings import Mappings
+from builder.workspace.datasources import references
 from builder.workspace.datasources.datasources import Datasources
 from builder.workspace.definitions import checking, files
 from builder.workspace.definitions.kinds import (
@@ -94,8 +95,18 @@ class Definitions(Surface):
 
     def export(self, folder: str | Path) -> Exported:
         """Write every definition below a folder, with the schema for editors."""
-        written, stale = files.write(Path(folder), self._saved().values())
-        return Exported(files=written, warnings=stale)
+        store, saved = self._ws.runtime.store, self._saved().values()
+        if damaged := store.definitions.damaged():
+            raise DefinitionError(*damaged.values(), "Nothing was exported.")
+        written, stale = files.write(Path(folder), saved)
+        mappings = [each.name for each in saved if isinstance(each, MappingDefinition)]
+        unsaved = [
+            f"`apply` will refuse `{each.name}` until the trigger that it names exists. {problem}"
+            for each in saved
+            if isinstance(each, Datasource)
+            for problem in references.unsaved(store, each, mappings=mappings)
+        ]
+        return Exported(files=written, warnings=[*stale, *unsaved])
 
     def find(self, name: str, kind: Kind | None = None) -> Definition:
         """Where kinds share the name, a datasource comes first and then a recipe."""

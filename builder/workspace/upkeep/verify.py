@@ -19,7 +19,7 @@ def verify_store(settings: Settings) -> list[Finding]:
             files, holders = _files(store)
             faults = [
                 *map(str, store.damaged_records()),
-                *_damaged_definitions(store),
+                *store.definitions.damaged().values(),
                 *_damaged_containers(store, files, holders),
             ]
     except BuilderError as error:
@@ -41,13 +41,6 @@ def _files(store: Store) -> tuple[list[Part], dict[str, set[tuple[str, int]]]]:
             files[file.id] = file
             holders[file.id].add((version.name, version.version))
     return list(files.values()), holders
-
-
-def _damaged_definitions(store: Store) -> list[str]:
-    return [
-        f"The stored definition of `{name}` has changed since it was saved. Save the right one again."
-        for name in store.definitions.damaged()
-    ]
 
 
 def _damaged_containers(
