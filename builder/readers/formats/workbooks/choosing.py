@@ -118,7 +118,7 @@ def _sheet_with_range(workbook: Workbook, wanted: str, findings: Findings) -> st
     if not sheets:
         known = [short(name) for found in details.values() for name in found.ranges]
         others = f"It has {listing(known)}." if known else "Only names for fixed cells in xlsx files count."
-        way_out = "" if findings.given.cells else " Set `cells` again, or `forget` earlier uploads' options."
+        way_out = "" if findings.given.cells else " Set `cells` again, or set forget=True."
         raise ReadError(f"It has no table or named range `{wanted}`. {others}{way_out}")
     if len(sheets) == 1:
         return sheets[0]
