@@ -12,15 +12,11 @@ from builder.web.widgets import chooser, ui
 ws = session.workspace()
 with ui.header("Containers", "The tables that datasources are made of. Each upload is a version."):
     if st.button("Link a collection", icon=":material/link:", **needs("Containers.link")):
-        dialogs.ask("Link")
-    st.button(
-        "Link a SQL query",
-        icon=":material/database_search:",
-        on_click=linking.ask_for_query,
-        **needs("Containers.link_query"),
-    )
+        linking.ask("collection")
+    if st.button("Link a SQL query", icon=":material/database_search:", **needs("Containers.link_query")):
+        linking.ask("query")
 dialogs.show(None)
-linking.query_dialog()
+linking.show()
 
 if files := uploads.drop_zone():
     uploads.review(files)
@@ -33,7 +29,7 @@ if not summaries:
     st.stop()
 
 fresh = [name for name in st.session_state.get("fresh_containers", ()) if name in summaries]
-if unused := [name for name in fresh if not ws.views.users(container=name)]:
+if unused := [name for name in fresh if not ws.containers.used_by(name)]:
     with ui.row(border=True):
         st.markdown(f":green[:material/check_circle:] Ready to use: {ui.message(listing(unused))}.")
         session.link("prepare", "Prepare it first", ":material/account_tree:", input=unused[0])

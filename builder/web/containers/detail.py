@@ -32,7 +32,7 @@ def show(container: Container) -> None:
         _actions(container, card.header_extras)
     with card, ui.attempt():
         _origin(container)
-        _users(name, session.workspace().views.users(container=name))
+        _users(name, list(session.workspace().recipes.lineage(container=name).datasources))
         is_uploaded = not (container.follows or container.recipe)
         ui.warnings(map(read_options.worded, container.warnings) if is_uploaded else container.warnings)
         views: dict[str, Callable[[], None]] = {
@@ -164,10 +164,10 @@ def _values(profile: Profile) -> str:
 
 
 def _users(container: str, names: list[str]) -> None:
-    """With their states, so that whoever has just uploaded sees what came of it."""
+    """Also those behind recipes, with their states, so that whoever has uploaded sees what came of it."""
     if not names:
         with ui.row():
-            st.caption("No datasource uses it directly.", width="content")
+            st.caption("No datasource uses it.", width="content")
             if st.button("Use it in a new one", size="small", **needs("Drafts.create")):
                 dialogs.ask("New", [container])
                 st.rerun()

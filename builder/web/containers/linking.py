@@ -1,6 +1,7 @@
 """Making a container of an ordinary MongoDB collection, or of a SQL query."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import streamlit as st
 
@@ -11,7 +12,38 @@ from builder.web.containers import changes
 from builder.web.widgets import tables, ui
 
 
-def form() -> str | None:
+def ask(kind: Literal["collection", "query"]) -> None:
+    st.session_state["linking"] = kind
+
+
+def show() -> None:
+    match st.session_state.get("linking"):
+        case "collection":
+            _collection_dialog()
+        case "query":
+            _query_dialog()
+
+
+def _close() -> None:
+    st.session_state.pop("linking", None)
+
+
+@st.dialog("Link a collection", on_dismiss=_close)
+def _collection_dialog() -> None:
+    if _collection_form():
+        _close()
+        st.rerun()
+
+
+@st.dialog("Link a SQL query", width="medium", on_dismiss=_close)
+def _query_dialog() -> None:
+    with ui.attempt():
+        if _query_form():
+            _close()
+            st.rerun()
+
+
+def _collection_form() -> str | None:
     """Returns the container's name once it is linked."""
     ws = session.workspace()
     st.caption("The container follows the matching documents. Nested fields become dotted columns.")
@@ -33,27 +65,6 @@ def form() -> str | None:
     return _linked(
         name, submitted, lambda: ws.containers.link(name, collection, wanted.strip() or None, connection)
     )
-
-
-def ask_for_query() -> None:
-    st.session_state["linking-query"] = True
-
-
-def query_dialog() -> None:
-    if st.session_state.get("linking-query"):
-        _query_dialog()
-
-
-def _close() -> None:
-    st.session_state.pop("linking-query", None)
-
-
-@st.dialog("Link a SQL query", width="medium", on_dismiss=_close)
-def _query_dialog() -> None:
-    with ui.attempt():
-        if _query_form():
-            _close()
-            st.rerun()
 
 
 def _query_form() -> str | None:

@@ -1,4 +1,4 @@
-"""The dialogs of a datasource's menu, and those for a new datasource and a link."""
+"""The dialogs of a datasource's menu, and the one for a new datasource."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,6 @@ from builder.model.editing import edits
 from builder.model.editing.drafts import Draft
 from builder.web import session
 from builder.web.auth.roles import Offer, needs
-from builder.web.containers import linking
 from builder.web.datasource.editor import own_drafts
 from builder.web.widgets import editing, lineage, ui
 
@@ -25,8 +24,6 @@ def show(draft: Draft | None) -> None:
     match st.session_state.get("dialog"), draft:
         case ("New", containers), _:
             _new(containers)
-        case ("Link", _), _:
-            _link()
         case ("Import", _), _:
             _import()
         case ("Duplicate", _), Draft() as draft:
@@ -128,13 +125,6 @@ def _lineage(draft: Draft) -> None:
             lineage.show(datasource=draft.name)
     else:
         st.caption("It has not been saved yet.")
-
-
-@st.dialog("Link a collection", on_dismiss=_close)
-def _link() -> None:
-    if linking.form():
-        _close()
-        st.rerun()
 
 
 @st.dialog("Import TOML", on_dismiss=_close)

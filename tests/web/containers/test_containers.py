@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from pymongo import MongoClient
 
+import builder
 from builder.model.access.roles import Caller
 from builder.web.auth import signin
 from tests.support import media, spend
@@ -229,6 +230,19 @@ def test_a_version_is_restored_and_a_used_container_is_not_deleted(ws, page):
     assert list(ws.containers.read("tv")["Brand"]) == ["Acme", "Bolt"]
     click(at, "Yes, delete")
     assert "is used by ` Media `" in text_of(at)
+
+
+def test_next_months_file_shows_the_datasource_behind_its_recipe(ws, page):
+    ws.containers.put("sales", pd.DataFrame({"Units": [1]}))
+    ws.containers.derive("large", "sales", [{"filter": "[Units] > 0"}])
+    source = builder.Source(container="large", metrics=["Units"])
+    ws.datasources.save(builder.Datasource(name="Large sales", sources=[source]))
+    at = page("containers")
+    upload(at, sales="Units\n2\n")
+    click(at, "Store 1 file")
+    assert "Ready to use" not in text_of(at)
+    assert "Used by" in text_of(at)
+    assert any("Large sales" in link.proto.label for link in at.get("page_link"))
 
 
 def test_a_collection_is_linked(ws, page):
