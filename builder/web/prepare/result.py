@@ -59,7 +59,8 @@ def _notes(editor: Editor, preview: Preview) -> None:
         counted = " The numbers of rows in and out are of all rows." * bool(editor.full_reports)
         st.info(ui.message(preview.sample + counted), icon=":material/science:")
     if preview.matches:
-        _matches(preview.matches, editor.trial.steps[preview.step - 1].containers[0])
+        is_join = editor.steps[preview.step - 1].kind == "join"
+        _matches(preview.matches, editor.trial.steps[preview.step - 1].containers[0], is_join)
     if preview.step:
         ui.warnings(editor.reports[preview.step - 1].warnings)
 
@@ -73,7 +74,8 @@ def _touched(step: DraftStep, preview: Preview) -> list[str]:
     return [column.name for column in preview.columns if column not in before or column.name in rewritten]
 
 
-def _matches(matches: Matches, other: str) -> None:
+def _matches(matches: Matches, other: str, is_join: bool) -> None:
+    """Only a join multiplies rows. That many rows look up the same one is what a lookup is for."""
     sides = (
         ("These rows", matches.left, matches.unmatched_left),
         (ui.plain(other), matches.right, matches.unmatched_right),
@@ -85,7 +87,7 @@ def _matches(matches: Matches, other: str) -> None:
             if side.unmatched:
                 with st.expander("The unmatched rows", type="compact"):
                     tables.rows(unmatched, 5)
-            if side.multiplied:
+            if is_join and side.multiplied:
                 with st.expander(f"{count(side.multiplied, 'row')} matched more than once", type="compact"):
                     tables.records(
                         ["Key", "Rows"], [(k.key, k.rows) for k in side.multiplied_keys], 5, figures=1

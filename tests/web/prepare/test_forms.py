@@ -118,6 +118,15 @@ def test_combining(shop, page):
     assert shop.containers.read("sales prepared")["n"].tolist() == [21]
 
 
+def test_rows_with_several_partners_are_told_of_in_a_join_but_not_in_a_lookup(shop, page):
+    at = start(page)
+    for kind, field, told in (("Look up", "Look up in", False), ("Join", "Join with", True)):
+        click(at, kind)
+        enter(at.selectbox, field, "stores")
+        assert any("more than once" in expander.label for expander in at.expander) == told
+        click(at, "Delete the step")
+
+
 def test_looking_at_a_step_changes_none_of_its_keys(shop, page):
     """These are the shapes that scripts and imported flows write."""
     steps = [
