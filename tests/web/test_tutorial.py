@@ -41,8 +41,7 @@ def test_two_untidy_files_become_a_datasource_that_follows_the_next(ws, app, new
     press(tab, "Store 2 files")
     eventually(lambda: len(ws.containers.list()) == 2)
 
-    tab.goto(f"{app.url}/prepare")
-    press(tab, "New recipe")
+    tab.get_by_role("link", name="Prepare it first").click()
     tab.get_by_role("textbox", name="Name").fill("sales by region")
     press(tab, "Create")
     press(tab, "Add a step")
@@ -63,7 +62,7 @@ def test_two_untidy_files_become_a_datasource_that_follows_the_next(ws, app, new
     tab.locator("input[type=file]").set_input_files(tmp_path / "february.csv")
     choose(tab, "Container", "sales")
     tab.get_by_role("radio", name="Append").click()
-    press(tab, "Store")
+    press(tab, "Store 1 file")
     eventually(lambda: ws.status()[0].rows == 7 and not ws.runs.list()[0].active)
     run = ws.runs.list()[0]
     assert run.kind == "patch"
