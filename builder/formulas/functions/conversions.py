@@ -78,7 +78,7 @@ def datetime(call: Call, value: Anything) -> Value:
 
 @family
 def date(call: Call, value: Anything) -> Value:
-    """The same, without the time of day. A number counts days from 1 January 1900."""
+    """As DATETIME, without the time of day. A number counts days from 1 January 1900."""
     return datetime(call, value).to("date")
 
 

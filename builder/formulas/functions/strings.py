@@ -82,13 +82,13 @@ def trim(call: Call, text: Text) -> Value:
 
 @family
 def ltrim(call: Call, text: Text) -> Value:
-    """Without those at the start."""
+    """Without spaces, tabs and line breaks at the start."""
     return _text(f"ltrim({text}, {_BLANKS})")
 
 
 @family
 def rtrim(call: Call, text: Text) -> Value:
-    """Without those at the end."""
+    """Without spaces, tabs and line breaks at the end."""
     return _text(f"rtrim({text}, {_BLANKS})")
 
 

@@ -35,7 +35,7 @@ class Datasources(Surface):
         """
         self.save_quietly(datasource, if_revision=if_revision)
         for warning in references.unsaved(self._runtime.store, datasource):
-            text = f"`{datasource.name}` is saved, but names something that is not. {warning}"
+            text = f"`{datasource.name}` is saved, but needs something that is missing. {warning}"
             warnings.warn(text, stacklevel=4)  # Past the guard.
         return datasource
 
