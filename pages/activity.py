@@ -5,9 +5,9 @@ from typing import get_args
 
 import streamlit as st
 
-from builder.model.errors import count
 from builder.model.runs.run import Status
 from builder.model.runs.state import Overview
+from builder.model.wording import count
 from builder.web import session
 from builder.web.activity import mappings, refreshes, runs, status
 from builder.web.alerts import problems

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from builder.model.errors import count, listing
+from builder.model.wording import count, listing
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.containers import detail, linking, uploads

@@ -9,14 +9,15 @@ import sys
 import typer
 
 from builder.cli import (
+    audit,
     containers,
     datasources,
     doctor,
     flows,
+    health,
     mappings,
     recipes,
     runs,
-    team,
     triggers,
     up,
     upkeep,
@@ -32,7 +33,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (up, containers, recipes, flows, datasources, runs, mappings, triggers, team, upkeep, doctor):
+for module in (
+    up,
+    containers,
+    recipes,
+    flows,
+    datasources,
+    runs,
+    health,
+    mappings,
+    triggers,
+    audit,
+    upkeep,
+    doctor,
+):
     app.add_typer(module.commands)
 
 

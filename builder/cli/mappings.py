@@ -7,7 +7,7 @@ import typer
 
 from builder.cli.command_list import CommandList
 from builder.cli.common import Json, print_json, print_table, workspace
-from builder.model.errors import count
+from builder.model.wording import count
 
 if TYPE_CHECKING:
     from builder.model.definitions.mappings import Mapping

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from builder.cli.common import DatasourceName, Json, print_json, print_table, warn, workspace
-from builder.model.errors import ConflictError, count
+from builder.model.errors import ConflictError
+from builder.model.wording import count
 
 if TYPE_CHECKING:
     from builder.model.runs.run import Run

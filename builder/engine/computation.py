@@ -24,12 +24,13 @@ from builder.engine.steps import (
     rows,
     stacking,
 )
-from builder.model.errors import BuilderError, TransientError, count, listing, suggestion
+from builder.model.errors import BuilderError, TransientError, suggestion
 from builder.model.recipes.errors import RecipeError
 from builder.model.recipes.recipe import Recipe
 from builder.model.recipes.reports import StepReport, step_title
 from builder.model.recipes.steps import Pivot
 from builder.model.types.columns import DECIMAL_DIGITS, Column
+from builder.model.wording import count, listing
 
 _STEPS: dict[str, Callable[[Context, Relation, Any], Relation]] = {
     "filter": calculating.filter_rows,

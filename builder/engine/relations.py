@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from builder.formulas import Field
-from builder.model.errors import DefinitionError, listing, suggestion
+from builder.model.errors import DefinitionError, suggestion
 from builder.model.recipes.naming import free_name
 from builder.model.types.columns import Column
+from builder.model.wording import listing
 
 ROW = "r"
 """Every relation has this column of unique numbers, which give the order of its rows."""

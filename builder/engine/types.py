@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from builder.engine.context import Context
 from builder.engine.relations import Relation, StepError
 from builder.formulas import Field, sql_type
-from builder.model.errors import listing
 from builder.model.types.columns import NUMERIC, Column, StoredColumn
+from builder.model.wording import listing
 
 _EXACT_IN_FLOAT = 2**53
 

@@ -15,9 +15,9 @@ from builder.flows.chain import Chain, Known
 from builder.flows.saved import TYPES, Connection, Node, Saved
 from builder.flows.wildcards import Wildcards
 from builder.formulas import field_reference
-from builder.model.errors import listing
 from builder.model.reading import ReadOptions
 from builder.model.types.columns import Column, TypeName
+from builder.model.wording import listing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _TYPED = (".hyper", ".tdsx", ".parquet")

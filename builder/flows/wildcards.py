@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from builder.flows.archive import file_name
 from builder.flows.saved import Saved
-from builder.model.errors import listing
+from builder.model.wording import listing
 
 
 class _Part(Saved):

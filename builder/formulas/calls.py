@@ -8,8 +8,9 @@ from builder.formulas.errors import Fault, Span
 from builder.formulas.frames import Frame, Work
 from builder.formulas.scope import Udf
 from builder.formulas.values import MOMENTS, NOUNS, Doubt, Type, Value
-from builder.model.errors import listing, suggestion
+from builder.model.errors import suggestion
 from builder.model.types.columns import NUMERIC, TYPE_NAMES
+from builder.model.wording import listing
 
 _LARGEST_COUNT = 2**31 - 1
 

@@ -17,7 +17,8 @@ from builder.formulas.scope import Field
 from builder.formulas.spelling import field_name
 from builder.formulas.syntax import BRACED, first_token, outside_braces, parts, span, unwrapped
 from builder.formulas.values import NULL, Doubt, Value, constant, matching, of_instant, working_type
-from builder.model.errors import count, listing, nearest, suggestion
+from builder.model.errors import nearest, suggestion
+from builder.model.wording import count, listing
 
 _LONG_SQL = 400
 """An operand that is longer gets a name, or functions that repeat theirs would double at each nesting."""

@@ -6,7 +6,8 @@ from tableauhyperapi import Connection, TableDefinition, TableName, TypeTag
 
 from builder.hyper import HyperError, sql
 from builder.hyper.process import Hyper
-from builder.model.errors import ReadError, listing
+from builder.model.errors import ReadError
+from builder.model.wording import listing
 
 _AS_TEXT = (TypeTag.JSON, TypeTag.TIME, TypeTag.CHAR, TypeTag.VARCHAR, TypeTag.TABGEOGRAPHY)
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 from builder.ingest.versions import Upload
 from builder.model.containers.container import Container, column_differences
 from builder.model.containers.rows import occurring, spread, telling_columns
-from builder.model.errors import listing
+from builder.model.wording import listing
 from builder.store import Store
 
 _SAMPLED_PARTS = 3

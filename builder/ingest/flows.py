@@ -13,10 +13,11 @@ from builder.hyper import extracts
 from builder.ingest import uploads
 from builder.ingest.derive.saving import derive
 from builder.model.containers.container import Container
-from builder.model.errors import BuilderError, DefinitionError, ReadError, listing, not_found
+from builder.model.errors import BuilderError, DefinitionError, ReadError, not_found
 from builder.model.reading import ReadOptions
 from builder.model.recipes.flows import FlowError, FlowInput, FlowReport, ImportedFlow
 from builder.model.types.columns import Column
+from builder.model.wording import listing
 from builder.runtime.runtime import Runtime
 
 

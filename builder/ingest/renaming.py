@@ -4,7 +4,8 @@ from builder.ingest.derive.renaming import rename_input
 from builder.model.base import require_name
 from builder.model.containers.container import Container
 from builder.model.definitions.datasource import CONTAINER_ID
-from builder.model.errors import ConflictError, listing
+from builder.model.errors import ConflictError
+from builder.model.wording import listing
 from builder.runtime.context import actor
 from builder.runtime.runtime import Runtime
 from builder.store import Store

@@ -7,12 +7,13 @@ import pyarrow as pa
 
 from builder.ingest.versions import Upload, batches, upload
 from builder.model.containers.container import Container, column_differences
-from builder.model.errors import ConflictError, listing, suggestion
+from builder.model.errors import ConflictError, suggestion
 from builder.model.types import rules
 from builder.model.types.arrow import arrow_schema, arrow_type
 from builder.model.types.casting import as_text, convert
 from builder.model.types.columns import Column, StoredColumn
 from builder.model.types.statistics import unobserved
+from builder.model.wording import listing
 from builder.store import Store
 
 

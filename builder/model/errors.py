@@ -1,8 +1,10 @@
 """The one family of expected errors. Each says what happened, what state remains and what to do."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from difflib import get_close_matches
+
+from builder.model.wording import listing
 
 
 class BuilderError(Exception):
@@ -79,13 +81,3 @@ def not_found(noun: str, name: str, known: Iterable[str]) -> NotFoundError:
     names = sorted(known)
     fallback = f" There are: {listing(names)}." if names else " There are none yet."
     return NotFoundError(f"There is no {noun} `{name}`.{suggestion(name, names) or fallback}")
-
-
-def listing(names: Sequence[object], most: int = 8) -> str:
-    """Names in backticks, cut short when there are many."""
-    shown = ", ".join(f"`{name}`" for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

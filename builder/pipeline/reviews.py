@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from builder.model.errors import NotFoundError, listing
+from builder.model.errors import NotFoundError
 from builder.model.runs.manifests import Manifest
 from builder.model.runs.run import Run
+from builder.model.wording import listing
 from builder.runtime.runtime import Runtime
 from builder.store import Store
 

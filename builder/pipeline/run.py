@@ -6,10 +6,11 @@ from contextlib import suppress
 
 from builder.ingest.refresh import ready_versions, refresh
 from builder.model.base import digest, new_id, now
-from builder.model.errors import BuilderError, ConflictError, TransientError, listing
+from builder.model.errors import BuilderError, ConflictError, TransientError
 from builder.model.progress import Progress
 from builder.model.runs.manifests import Manifest
 from builder.model.runs.run import CancelledError, Cause, LeaseLostError, Run
+from builder.model.wording import listing
 from builder.pipeline import planning
 from builder.pipeline.attempt import Attempt
 from builder.pipeline.gates import approvers

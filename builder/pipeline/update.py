@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from builder.model.definitions.naming import group_value
-from builder.model.errors import listing, not_found
+from builder.model.errors import not_found
 from builder.model.runs.completeness import GroupStatus, next_deadline, once_published
 from builder.model.runs.figures import figures
 from builder.model.runs.manifests import WHOLE, Manifest
 from builder.model.runs.run import Run, Verdict
+from builder.model.wording import listing
 from builder.pipeline import gates
 from builder.pipeline.attempt import Attempt
 from builder.pipeline.candidate import Candidate, stage_candidate, summed_twice

@@ -11,9 +11,10 @@ import pyarrow as pa
 from builder.hyper import HyperError, files
 from builder.model.base import digest
 from builder.model.definitions.layout import shape
-from builder.model.errors import BuilderError, count
+from builder.model.errors import BuilderError
 from builder.model.runs.manifests import WHOLE, Footprint, PublishedOutput
 from builder.model.runs.tallies import Tally, combined
+from builder.model.wording import count
 from builder.pipeline.attempt import Attempt
 from builder.pipeline.changes import Change, Patch
 from builder.pipeline.staging.slices import as_parquet, by_container, decoded, write_parquet

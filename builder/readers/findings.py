@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from builder.model.containers.container import Container
-from builder.model.errors import ReadError, count, listing
+from builder.model.errors import ReadError
 from builder.model.reading import (
     ALL_SHEETS,
     MOST_BAD_CELLS,
@@ -22,6 +22,7 @@ from builder.model.reading import (
     Remedy,
 )
 from builder.model.types.columns import BadCell, TypeName
+from builder.model.wording import count, listing
 
 _LONGEST_SENTENCE = 1200
 # These describe the user's wishes rather than one file's form, so they simply stay in force.

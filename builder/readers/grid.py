@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from builder.model.errors import count
+from builder.model.wording import count
 from builder.readers.findings import Findings
 
 Rows = Sequence[Sequence[str]]

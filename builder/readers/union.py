@@ -8,13 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from builder.model.errors import ReadError, listing
+from builder.model.errors import ReadError
 from builder.model.reading import ReadReport
 from builder.model.types import rules
 from builder.model.types.arrow import arrow_schema, arrow_type
 from builder.model.types.casting import convert
 from builder.model.types.columns import Column, StoredColumn
 from builder.model.types.statistics import observe, unobserved
+from builder.model.wording import listing
 from builder.readers import limits
 from builder.readers.findings import Findings, explained, short
 from builder.readers.formats.workbooks.sheet import Sheet

@@ -1,14 +1,11 @@
-"""What this machine is called, and how much of it one process uses."""
+"""What this machine is called."""
 
-import os
 import socket
 import subprocess
 import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-
-THREADS = min(4, os.cpu_count() or 1)
 
 
 @cache

@@ -11,7 +11,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from builder.model.containers.links import Query
-from builder.model.errors import DefinitionError, SettingsError, listing, not_found
+from builder.model.errors import DefinitionError, SettingsError, not_found
+from builder.model.wording import listing
 from builder.settings import Settings
 from builder.sources.sql import SqlDatabase
 

@@ -8,12 +8,12 @@ import pandas as pd
 from builder.ingest.refresh import outdated
 from builder.model.definitions.datasource import Datasource
 from builder.model.display import Listing
-from builder.model.errors import listing
 from builder.model.runs.completeness import GroupStatus
 from builder.model.runs.outputs import Finding
 from builder.model.runs.plan import Plan
 from builder.model.runs.run import Run
 from builder.model.runs.state import LiveWorker, Overview
+from builder.model.wording import listing
 from builder.pipeline import planning
 from builder.pipeline.recovery.rollback import previous_version
 from builder.pipeline.run import new_run

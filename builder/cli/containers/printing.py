@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from builder.cli.common import print_json, print_table, warn
 from builder.cli.containers.read_options import worded
-from builder.model.errors import BuilderError, count
+from builder.model.errors import BuilderError
+from builder.model.wording import count
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -10,7 +10,7 @@ from builder.cli.common import Json, print_json, warn, workspace
 from builder.cli.containers.arguments import Name, option
 from builder.cli.containers.printing import list_bad_cells, report
 from builder.cli.containers.read_options import with_flags, worded
-from builder.model.errors import count
+from builder.model.wording import count
 
 if TYPE_CHECKING:
     from builder.model.containers.changes import Rehearsal

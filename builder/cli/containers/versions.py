@@ -8,7 +8,7 @@ import typer
 from builder.cli.common import Json, print_json, print_table, workspace
 from builder.cli.containers.arguments import Name, option
 from builder.cli.containers.printing import describe, list_bad_cells, print_csv, print_list, report, texts
-from builder.model.errors import count
+from builder.model.wording import count
 
 commands = typer.Typer()
 

@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 from builder.engine.context import Context
 from builder.engine.relations import Relation, StepError
 from builder.formulas import Field
-from builder.model.errors import count, listing
 from builder.model.recipes.reports import EXAMPLES
 from builder.model.recipes.steps import Cast
 from builder.model.types.casting import Converted, as_text, convert
 from builder.model.types.columns import Column, TypeName
 from builder.model.types.rules import overridden
 from builder.model.types.statistics import observe, unobserved
+from builder.model.wording import count, listing
 
 _FLOAT = Column(name="", type="float")
 

@@ -6,9 +6,9 @@ from builder.engine.context import Context, row_limit
 from builder.engine.relations import ROW, Relation, StepError, commas, take_name
 from builder.engine.types import as_text
 from builder.formulas import Field, quote_text
-from builder.model.errors import count
 from builder.model.recipes.reports import EXAMPLES
 from builder.model.recipes.steps import Aggregate, Pivot
+from builder.model.wording import count
 
 _CELLS_PER_ROW = 10
 _NULL_NAME, _BLANK_NAME = "Null", "Blank"

@@ -8,9 +8,9 @@ from builder.engine.relations import ROW, Relation, StepError, commas, named, ta
 from builder.engine.steps.matching import Key, Match, find_keys
 from builder.engine.types import converted
 from builder.formulas import Field
-from builder.model.errors import count, listing
 from builder.model.recipes.reports import KeyCount, Side
 from builder.model.recipes.steps import Join, Lookup
+from builder.model.wording import count, listing
 
 _OUTER = {
     "left": "LEFT",

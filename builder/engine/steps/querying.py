@@ -15,9 +15,9 @@ from builder.engine.database import BATCH_ROWS, read_files, shut_in, write_file
 from builder.engine.relations import Relation, StepError, commas, take_name
 from builder.engine.steps.vetting import vet
 from builder.formulas import sql_type
-from builder.model.errors import count, listing
 from builder.model.recipes.steps import Sql
 from builder.model.types.columns import DECIMAL_DIGITS, Column, TypeName
+from builder.model.wording import count, listing
 
 _PREVIEW_SECONDS = 10
 _SECONDS = 60

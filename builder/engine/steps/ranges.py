@@ -7,9 +7,9 @@ from builder.engine.context import Context, row_limit
 from builder.engine.relations import ROW, Relation, StepError, commas
 from builder.engine.types import common_type, converted
 from builder.formulas import Field, quote_text, sql_type
-from builder.model.errors import count
 from builder.model.recipes.steps import NewRows
 from builder.model.types.columns import NUMERIC, Column
+from builder.model.wording import count
 
 _UNITS = {
     "day": ("day", 1),

@@ -4,9 +4,9 @@ from builder.engine.context import Context
 from builder.engine.relations import ROW, Relation, RowCount, StepError, commas
 from builder.engine.types import converted, stacked_type
 from builder.formulas import Field, quote_text, sql_type
-from builder.model.errors import listing
 from builder.model.recipes.steps import Union, Unpivot
 from builder.model.types.columns import Column
+from builder.model.wording import listing
 
 
 def union(context: Context, relation: Relation, step: Union) -> Relation:

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from builder.engine.relations import StepError
-from builder.model.errors import listing
+from builder.model.wording import listing
 
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree"}
 _CLOCK = {

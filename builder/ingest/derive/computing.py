@@ -15,7 +15,7 @@ from builder.model.recipes.recipe import Recipe
 from builder.model.recipes.reports import StepReport, added_up
 from builder.model.types.arrow import arrow_schema
 from builder.model.types.columns import Column
-from builder.settings.machine import THREADS
+from builder.settings.threads import THREADS
 
 _SMALL_ROWS = 500_000
 """Each part reads the containers that it looks up again, which pays only while they are small."""

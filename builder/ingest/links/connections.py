@@ -5,8 +5,9 @@ from itertools import islice
 import pyarrow as pa
 
 from builder.model.containers.links import Query
-from builder.model.errors import SettingsError, listing
+from builder.model.errors import SettingsError
 from builder.model.types.arrow import arrow_schema
+from builder.model.wording import listing
 from builder.settings import Settings
 
 

@@ -17,11 +17,12 @@ from builder.model.base import now
 from builder.model.containers.container import Container, DamagedError
 from builder.model.containers.links import Bookmark, Highest, Query
 from builder.model.containers.rows import row_codes
-from builder.model.errors import DefinitionError, listing, suggestion
+from builder.model.errors import DefinitionError, suggestion
 from builder.model.reading import ReadReport
 from builder.model.types.arrow import arrow_schema
 from builder.model.types.columns import Column
 from builder.model.types.statistics import unobserved
+from builder.model.wording import listing
 from builder.runtime.context import showing_progress
 from builder.runtime.runtime import Runtime
 from builder.sources.queries import QuerySource, Result, connected

@@ -4,7 +4,7 @@ from typing import Self
 
 from builder.model.base import Frozen
 from builder.model.definitions.datasource import Checks, Datasource, fingerprint
-from builder.model.errors import listing
+from builder.model.wording import listing
 
 _ONLY_STOPPING = ("approval", "checks", "complete_by", "complete_deadline_hours")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from builder.model.containers.container import RowCounts
-from builder.model.errors import count
 from builder.model.reading import FilePreview
+from builder.model.wording import count
 
 
 class Rehearsal(FilePreview):

@@ -2,8 +2,9 @@
 
 from builder.model.base import Frozen
 from builder.model.containers.container import Container
-from builder.model.errors import DefinitionError, count
+from builder.model.errors import DefinitionError
 from builder.model.recipes.recipe import Recipe
+from builder.model.wording import count
 
 
 class FlowInput(Frozen):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from builder.model.base import Frozen
-from builder.model.errors import count, listing
+from builder.model.wording import count, listing
 
 EXAMPLES = 10
 

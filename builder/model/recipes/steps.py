@@ -15,8 +15,9 @@ from pydantic import (
 )
 
 from builder.model.base import Authored, checked_name
-from builder.model.errors import DefinitionError, listing, suggestion
+from builder.model.errors import DefinitionError, suggestion
 from builder.model.types.columns import TypeName
+from builder.model.wording import listing
 
 Item = TypeVar("Item")
 JoinKind = Literal["inner", "left", "right", "full", "anti", "semi", "left_only", "right_only", "outer_only"]

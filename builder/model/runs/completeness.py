@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from decimal import Decimal, InvalidOperation
 
 from builder.model.base import Frozen
-from builder.model.errors import listing
 from builder.model.types.dates import time_order
+from builder.model.wording import listing
 
 SHOWN_PERIODS = 12
 

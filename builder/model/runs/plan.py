@@ -7,8 +7,8 @@ from builder.model.base import Frozen
 from builder.model.definitions.datasource import fingerprint, rows_fingerprint
 from builder.model.definitions.layout import Layout, OutputColumn, shape
 from builder.model.display import html_table
-from builder.model.errors import count, listing
 from builder.model.runs.manifests import WHOLE, Inputs, Manifest
+from builder.model.wording import count, listing
 
 Kind = Literal["full", "patch", "unchanged"]
 Route = Literal["keep", "append", "rows", "replace"]

@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 from builder.model.base import Frozen, now
 from builder.model.definitions.mappings import UnknownValue
 from builder.model.display import html_table
-from builder.model.errors import BuilderError, TransientError, count
+from builder.model.errors import BuilderError, TransientError
 from builder.model.runs.manifests import Inputs
 from builder.model.runs.plan import ColumnChange, Kind, Plan, Route
 from builder.model.types.columns import BadCell
+from builder.model.wording import count
 
 Status = Literal["queued", "running", "waiting", "published", "failed", "rejected", "cancelled", "superseded"]
 Cause = Literal["manual", "change", "trigger", "rollback"]

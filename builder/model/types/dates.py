@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from builder.model.errors import listing
+from builder.model.wording import listing
 
 if TYPE_CHECKING:
     from builder.model.types.date_parser import Dates

@@ -6,9 +6,10 @@ from datetime import datetime
 from builder.model.access.audit import AuditEntry, Kind
 from builder.model.access.gates import binding, weakenings
 from builder.model.definitions.datasource import Datasource
-from builder.model.errors import AccessError, listing
+from builder.model.errors import AccessError
 from builder.model.recipes.graph import upstream
 from builder.model.runs.run import Run
+from builder.model.wording import listing
 from builder.pipeline.reviews import oldest_base
 from builder.runtime.context import caller
 from builder.runtime.runtime import Runtime

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from builder.hyper import questions
 from builder.model.definitions.datasource import CONTAINER_ID, Checks
-from builder.model.errors import count, listing
 from builder.model.runs.run import Check, CheckFailure, Verdict
 from builder.model.runs.tallies import Tally, Total, combined
 from builder.model.types.casting import as_text
+from builder.model.wording import count, listing
 from builder.pipeline.candidate import Candidate
 from builder.pipeline.gates.uniqueness import surely_unique
 from builder.pipeline.staging.slices import Slice, decoded, gathered

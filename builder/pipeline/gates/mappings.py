@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
 from builder.model.definitions.mappings import UnknownValue
-from builder.model.errors import listing
 from builder.model.runs.run import Verdict
+from builder.model.wording import listing
 from builder.pipeline.candidate import Candidate, commonest
 from builder.pipeline.staging.stage import Stage
 

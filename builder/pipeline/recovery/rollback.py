@@ -2,10 +2,11 @@
 
 from builder.model.base import new_id, now
 from builder.model.definitions.tableau_model import TableauModel
-from builder.model.errors import ConflictError, listing
+from builder.model.errors import ConflictError
 from builder.model.runs.figures import figures
 from builder.model.runs.manifests import Manifest, PublishedOutput
 from builder.model.runs.plan import column_changes
+from builder.model.wording import listing
 from builder.pipeline.attempt import Attempt
 from builder.pipeline.changes import Change
 from builder.pipeline.gates import coverage

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from builder.model.definitions.layout import Layout, OutputColumn
-from builder.model.errors import count, listing
 from builder.model.runs.run import MAX_LISTED_CELLS, BadValuesError
 from builder.model.types.columns import BadCell
+from builder.model.wording import count, listing
 from builder.pipeline.staging.stage import StagedPart
 
 

@@ -14,11 +14,12 @@ from builder.ingest.differences import difference
 from builder.model.containers.container import Container, DamagedError, Part
 from builder.model.containers.rows import among, net, occurring, spread
 from builder.model.definitions.layout import OutputColumn
-from builder.model.errors import NotFoundError, count
+from builder.model.errors import NotFoundError
 from builder.model.runs.manifests import Manifest
 from builder.model.runs.plan import Route, SourcePlan
 from builder.model.runs.run import MAX_LISTED_VALUES
 from builder.model.types.arrow import arrow_schema
+from builder.model.wording import count
 from builder.pipeline.remapping import by_number
 from builder.pipeline.staging.slices import by_container, decoded
 from builder.pipeline.staging.stage import Stage, StagedPart, by_output

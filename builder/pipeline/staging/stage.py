@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from builder.model.base import Frozen, digest, new_id
 from builder.model.definitions.naming import MAX_GROUPS, group_key
-from builder.model.errors import BuilderError, count
+from builder.model.errors import BuilderError
 from builder.model.runs.manifests import WHOLE
 from builder.model.runs.tallies import Tally
 from builder.model.types.casting import as_text
 from builder.model.types.columns import BadCell
+from builder.model.wording import count
 from builder.pipeline.attempt import Attempt
 from builder.pipeline.planning import Snapshot
 from builder.pipeline.staging.shaping import Remarks, Shaper

@@ -10,7 +10,8 @@ from typing import Any
 from bson import json_util
 from bson.errors import BSONError
 
-from builder.model.errors import ReadError, listing
+from builder.model.errors import ReadError
+from builder.model.wording import listing
 from builder.readers import limits
 from builder.readers.contents import Documents
 from builder.readers.findings import Findings, short

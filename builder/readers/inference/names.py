@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 
-from builder.model.errors import ReadError, listing, suggestion
+from builder.model.errors import ReadError, suggestion
 from builder.model.types.columns import Column
+from builder.model.wording import listing
 from builder.readers import limits
 from builder.readers.findings import Findings, short
 from builder.readers.grid import is_value

@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from bson import DatetimeMS, DBRef, MaxKey, MinKey, Regex, Timestamp, json_util
 
-from builder.model.errors import ReadError, count
+from builder.model.errors import ReadError
 from builder.model.types.arrow import arrow_type
 from builder.model.types.columns import DECIMAL_DIGITS, Column, TypeName
+from builder.model.wording import count
 from builder.readers import limits
 from builder.readers.findings import Findings
 

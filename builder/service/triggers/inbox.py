@@ -13,10 +13,11 @@ from threading import Event
 from builder import readers
 from builder.model.base import new_id, now
 from builder.model.containers.container import Container
-from builder.model.errors import BuilderError, ReadError, TransientError, count
+from builder.model.errors import BuilderError, ReadError, TransientError
 from builder.model.progress import silent
 from builder.model.reading import ReadOptions
 from builder.model.triggers.inbox import LoadedFile
+from builder.model.wording import count
 from builder.runtime.context import acting
 from builder.runtime.lease import try_lease
 from builder.service.loops import log_fault

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Literal
 
-from builder.model.errors import ConflictError, TargetError, listing, not_found
+from builder.model.errors import ConflictError, TargetError, not_found
 from builder.model.progress import silent
+from builder.model.wording import listing
 from builder.targets.tableau.rest import catalog, jobs
 from builder.targets.tableau.rest.client import Client
 from builder.targets.tableau.rest.errors import RefusedError

@@ -7,8 +7,9 @@ from graphlib import CycleError, TopologicalSorter
 
 from builder import formulas
 from builder.model.definitions.tableau_model import NOT_IN_XML, Field, TableauModel
-from builder.model.errors import listing, suggestion
+from builder.model.errors import suggestion
 from builder.model.types.columns import NUMERIC, Column
+from builder.model.wording import listing
 
 ROW_FILTER = "Row filter"
 """The name of the calculation that holds `row_filter`."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from builder.model.definitions.tableau_model import TableauModel
-from builder.model.errors import listing
 from builder.model.types.columns import Column
+from builder.model.wording import listing
 from builder.targets.tdsx import connection, references, table
 from builder.targets.tdsx.checking import check_calculations, unwritable
 from builder.targets.tdsx.document import Document, bracketed, children, unbracketed

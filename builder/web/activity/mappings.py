@@ -5,7 +5,8 @@ import streamlit as st
 
 from builder.model.definitions.mappings import Mapping
 from builder.model.definitions.naming import file_name
-from builder.model.errors import DefinitionError, count, listing
+from builder.model.errors import DefinitionError
+from builder.model.wording import count, listing
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.widgets import ui

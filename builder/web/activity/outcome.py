@@ -6,9 +6,9 @@ from typing import Literal
 
 import streamlit as st
 
-from builder.model.errors import count
 from builder.model.runs.manifests import WHOLE, Manifest
 from builder.model.runs.run import Figure, Run
+from builder.model.wording import count
 from builder.web import downloads
 from builder.web.datasource.plan import KINDS
 from builder.web.widgets import tables, ui

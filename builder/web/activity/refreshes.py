@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from builder.model.errors import count
 from builder.model.recipes.refreshes import Refresh
+from builder.model.wording import count
 from builder.web import session
 from builder.web.widgets import ui
 

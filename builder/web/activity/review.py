@@ -3,8 +3,8 @@
 import streamlit as st
 
 from builder.model.base import digest
-from builder.model.errors import count, listing
 from builder.model.runs.run import GATES, Run
+from builder.model.wording import count, listing
 from builder.web import session
 from builder.web.widgets import tables, ui
 

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from builder.model.errors import count, listing
 from builder.model.runs.figures import figures
 from builder.model.runs.manifests import Manifest
 from builder.model.runs.state import Overview
+from builder.model.wording import count, listing
 from builder.web import session
 from builder.web.activity import completeness, outcome, runs
 from builder.web.auth.roles import needs

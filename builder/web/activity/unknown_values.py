@@ -5,8 +5,8 @@ from typing import Any
 import streamlit as st
 
 from builder.model.definitions.mappings import Mapping, UnknownValue
-from builder.model.errors import count
 from builder.model.runs.run import Run
+from builder.model.wording import count
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.widgets import ui

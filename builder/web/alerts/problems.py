@@ -3,7 +3,7 @@
 import streamlit as st
 
 from builder.model.alerts import Problem
-from builder.model.errors import count, listing
+from builder.model.wording import count, listing
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.widgets import ui

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from builder.model.errors import SettingsError, listing, nearest
+from builder.model.errors import SettingsError, nearest
+from builder.model.wording import listing
 from builder.settings import Settings
 from builder.web.auth.hosts import is_loopback
 

@@ -9,8 +9,9 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from builder.model.containers.changes import Rehearsal
 from builder.model.containers.container import Container, column_differences
-from builder.model.errors import BuilderError, count, listing
+from builder.model.errors import BuilderError
 from builder.model.reading import FilePreview
+from builder.model.wording import count, listing
 from builder.web import session
 from builder.web.containers import read_options, reports
 from builder.web.widgets import tables, ui

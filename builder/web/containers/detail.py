@@ -8,7 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from builder.model.containers.container import Container
 from builder.model.containers.profiles import Profile
-from builder.model.errors import count
+from builder.model.wording import count
 from builder.web import session
 from builder.web.activity.status import by_urgency
 from builder.web.auth.roles import needs

@@ -6,7 +6,7 @@ from typing import Literal
 import streamlit as st
 
 from builder.model.containers.container import Container
-from builder.model.errors import count, listing
+from builder.model.wording import count, listing
 from builder.web import session
 from builder.web.containers import changes
 from builder.web.widgets import tables, ui

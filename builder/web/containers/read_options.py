@@ -6,8 +6,8 @@ from typing import Any
 import streamlit as st
 
 from builder.model.advice import respelled
-from builder.model.errors import listing
 from builder.model.reading import ALL_SHEETS, FilePreview, ReadOptions, ReadReport
+from builder.model.wording import listing
 from builder.web.widgets import ui
 
 _CHOICES: dict[str, dict[Any, str]] = {

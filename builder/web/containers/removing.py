@@ -6,7 +6,7 @@ import io
 import streamlit as st
 
 from builder.model.containers.container import Container
-from builder.model.errors import count
+from builder.model.wording import count
 from builder.web import session
 from builder.web.containers import changes
 from builder.web.widgets import ui

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from builder.model.errors import count
 from builder.model.reading import ReadReport
+from builder.model.wording import count
 from builder.web.containers import read_options
 from builder.web.widgets import tables, ui
 

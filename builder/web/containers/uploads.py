@@ -11,8 +11,9 @@ from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from builder.model.editing.roles import earlier_edition
-from builder.model.errors import BuilderError, count, listing
+from builder.model.errors import BuilderError
 from builder.model.reading import FilePreview
+from builder.model.wording import count, listing
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.containers import changes, read_options

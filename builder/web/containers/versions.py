@@ -7,7 +7,7 @@ import pyarrow as pa
 import streamlit as st
 
 from builder.model.containers.container import Container
-from builder.model.errors import count
+from builder.model.wording import count
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.widgets import tables, ui

@@ -6,7 +6,7 @@ import streamlit as st
 
 from builder.model.definitions.datasource import Datasource, Source
 from builder.model.editing import edits
-from builder.model.errors import count
+from builder.model.wording import count
 from builder.web.auth.roles import needs
 from builder.web.datasource.editor import Editor
 from builder.web.widgets import ui

@@ -8,7 +8,8 @@ import streamlit as st
 from builder.model.definitions.datasource import CONTAINER_ID, Datasource
 from builder.model.definitions.tableau_model import Aggregation, Field, FieldRole, Geo
 from builder.model.editing import fields
-from builder.model.errors import DefinitionError, count
+from builder.model.errors import DefinitionError
+from builder.model.wording import count
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.datasource.editor import Editor, Row

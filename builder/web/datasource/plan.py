@@ -3,7 +3,8 @@
 import streamlit as st
 
 from builder.model.definitions.datasource import Datasource
-from builder.model.errors import BuilderError, count
+from builder.model.errors import BuilderError
+from builder.model.wording import count
 from builder.web import session
 from builder.web.widgets import tables, ui
 

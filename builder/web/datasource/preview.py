@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from builder.model.definitions.layout import Layout
-from builder.model.errors import count
+from builder.model.wording import count
 from builder.web import session
 from builder.web.widgets import tables, ui
 from builder.workspace.views import Snapshot

@@ -8,7 +8,7 @@ from builder.model.containers.container import Container
 from builder.model.definitions.datasource import Datasource, Source
 from builder.model.editing import edits
 from builder.model.editing.roles import ROLES, Choice, choices, with_choices, with_open_metrics, with_role
-from builder.model.errors import count
+from builder.model.wording import count
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.datasource import constants

@@ -4,7 +4,7 @@ from typing import Literal
 
 import streamlit as st
 
-from builder.model.errors import count
+from builder.model.wording import count
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.datasource import dialogs

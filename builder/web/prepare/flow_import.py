@@ -7,8 +7,9 @@ from pathlib import Path
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from builder.model.errors import ReadError, count, listing
+from builder.model.errors import ReadError
 from builder.model.recipes.flows import FlowReport
+from builder.model.wording import count, listing
 from builder.settings.scratch import scratch_folder
 from builder.web import session
 from builder.web.widgets import ui

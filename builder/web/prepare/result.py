@@ -3,9 +3,9 @@
 import streamlit as st
 
 from builder.model.editing.recipe_drafts import DraftStep
-from builder.model.errors import count
 from builder.model.recipes.previews import Matches, Preview
 from builder.model.recipes.reports import Side
+from builder.model.wording import count
 from builder.web.prepare.components import profile
 from builder.web.prepare.editor import Editor
 from builder.web.widgets import tables, ui

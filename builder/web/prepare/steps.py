@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from builder.model.editing.recipe_drafts import DraftStep, Keys, unused
-from builder.model.errors import count
 from builder.model.recipes.previews import Preview
+from builder.model.wording import count
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.prepare import kinds

@@ -3,8 +3,9 @@
 import streamlit as st
 
 from builder.model.editing.recipe_drafts import RecipeDraft
-from builder.model.errors import BuilderError, count
+from builder.model.errors import BuilderError
 from builder.model.recipes.errors import RecipeError
+from builder.model.wording import count
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.datasource import dialogs as datasource_dialogs

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import streamlit as st
 
 from builder.model.base import new_id, now
-from builder.model.errors import listing
 from builder.model.triggers.trigger import FireOptions, Trigger, as_of_text
+from builder.model.wording import listing
 from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.triggers import form, history, snippets

@@ -12,7 +12,8 @@ from typing import Any
 from builder.model.access.audit import AuditEntry, Kind
 from builder.model.base import now
 from builder.model.containers.container import Container
-from builder.model.errors import BuilderError, count
+from builder.model.errors import BuilderError
+from builder.model.wording import count
 from builder.runtime.context import actor
 from builder.runtime.runtime import Runtime
 from builder.store import Store

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from threading import Lock
 
 from builder.model.alerts import Problem
-from builder.model.errors import listing
+from builder.model.wording import listing
 from builder.runtime import notifications
 from builder.runtime.runtime import Runtime
 from builder.workspace.alerts.problems import find_problems

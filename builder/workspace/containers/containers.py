@@ -19,12 +19,13 @@ from builder.model.containers.changes import Diff, Rehearsal
 from builder.model.containers.container import Container
 from builder.model.containers.links import Query
 from builder.model.display import Listing
-from builder.model.errors import BuilderError, ConflictError, DefinitionError, listing, not_found
+from builder.model.errors import BuilderError, ConflictError, DefinitionError, not_found
 from builder.model.reading import Link, ReadOptions
 from builder.model.recipes.flows import FlowReport, ImportedFlow
 from builder.model.recipes.recipe import Recipe
 from builder.model.recipes.steps import Step
 from builder.model.types.arrow import arrow_schema
+from builder.model.wording import listing
 from builder.runtime.runtime import Runtime
 from builder.sources.filters import filter_text
 from builder.workspace.containers import flows

@@ -8,11 +8,11 @@ from builder.engine.computation import Computation, Table
 from builder.ingest.derive.bench import Bench, open_bench
 from builder.ingest.derive.versions import require_inputs, require_no_circle
 from builder.model.containers.container import Container
-from builder.model.errors import count
 from builder.model.recipes.distributions import distribution, suggest_keys
 from builder.model.recipes.errors import RecipeError
 from builder.model.recipes.previews import KeySuggestion, Matches, Preview
 from builder.model.recipes.recipe import Recipe
+from builder.model.wording import count
 from builder.runtime.runtime import Runtime
 from builder.workspace.containers.frames import to_frame
 

@@ -8,7 +8,8 @@ from builder.model.base import require_name
 from builder.model.definitions.datasource import Datasource, unknown_channels
 from builder.model.definitions.revisions import Revision
 from builder.model.definitions.tableau_model import TableauModel
-from builder.model.errors import DefinitionError, listing, not_found
+from builder.model.errors import DefinitionError, not_found
+from builder.model.wording import listing
 from builder.pipeline import planning
 from builder.pipeline.leftovers import discard_staging
 from builder.runtime.context import actor, showing_progress

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 from builder.ingest.refresh import outdated
 from builder.model.alerts import Problem
 from builder.model.definitions.datasource import Datasource
-from builder.model.errors import count, listing
 from builder.model.runs.manifests import Inputs
 from builder.model.runs.run import Run
 from builder.model.runs.state import Overview, State
+from builder.model.wording import count, listing
 from builder.runtime.runtime import Runtime
 from builder.store.datasources.manifests import ManifestSummary
 from builder.workspace.alerts.problems import find_problems

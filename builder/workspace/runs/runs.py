@@ -6,10 +6,11 @@ from typing import Literal
 
 from builder.model.containers.changes import Diff
 from builder.model.display import Listing
-from builder.model.errors import BuilderError, ConflictError, listing
+from builder.model.errors import BuilderError, ConflictError
 from builder.model.runs.manifests import Manifest
 from builder.model.runs.run import GATES, Cause, Run, Status
 from builder.model.triggers.trigger import check_groups
+from builder.model.wording import listing
 from builder.pipeline.gates import approvers
 from builder.pipeline.leftovers import discard_staging, supersede
 from builder.pipeline.planning import live_manifest, present_snapshot

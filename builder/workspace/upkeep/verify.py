@@ -4,8 +4,9 @@ from collections import defaultdict
 from contextlib import closing
 
 from builder.model.containers.container import DamagedError, Part
-from builder.model.errors import BuilderError, NotFoundError, count, listing
+from builder.model.errors import BuilderError, NotFoundError
 from builder.model.runs.outputs import Finding
+from builder.model.wording import count, listing
 from builder.runtime.context import showing_progress
 from builder.settings import Settings
 from builder.store import Store

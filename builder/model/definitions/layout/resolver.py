@@ -16,11 +16,12 @@ from builder.model.definitions.layout.output import (
     constant_cell,
     metric_names,
 )
-from builder.model.errors import DefinitionError, count, listing, suggestion
+from builder.model.errors import DefinitionError, suggestion
 from builder.model.types import rules
 from builder.model.types.columns import StoredColumn, TypeName
 from builder.model.types.dates import settle_labels
 from builder.model.types.statistics import observe
+from builder.model.wording import count, listing
 
 _MOST_COLUMNS = 16_384
 _CONSTANT_TYPES: dict[str, TypeName] = {

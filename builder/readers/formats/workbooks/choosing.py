@@ -7,9 +7,10 @@ from pathlib import Path
 
 from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
-from builder.model.errors import ReadError, listing, suggestion
+from builder.model.errors import ReadError, suggestion
 from builder.model.progress import Progress
 from builder.model.reading import ReadOptions
+from builder.model.wording import listing
 from builder.readers.findings import Findings, short
 from builder.readers.formats.workbooks.opening import Workbook, opened
 from builder.readers.formats.workbooks.sheet import Sheet, load

@@ -9,8 +9,9 @@ from datetime import datetime, time, timedelta
 import pyarrow as pa
 import xlrd
 
-from builder.model.errors import ReadError, count, listing
+from builder.model.errors import ReadError
 from builder.model.reading import CELL_RANGE
+from builder.model.wording import count, listing
 from builder.readers import limits
 from builder.readers.findings import Findings
 from builder.readers.formats.workbooks.details import Details, Merge, Place, column_number

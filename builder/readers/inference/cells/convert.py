@@ -25,7 +25,7 @@ from builder.readers.inference.cells.decide import Conversion, decide
 from builder.readers.inference.cells.survey import TRUE, Counts, is_marker, is_prose, survey
 from builder.readers.inference.names import column_names
 from builder.readers.spool import Spool
-from builder.settings.machine import THREADS
+from builder.settings.threads import THREADS
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Literal
 
-from builder.model.errors import ReadError, count, listing
+from builder.model.errors import ReadError
 from builder.model.reading import DateOrder, DecimalMark
 from builder.model.types.columns import Column, TypeName
 from builder.model.types.date_parser import ORDERS
+from builder.model.wording import count, listing
 from builder.readers.findings import Findings, columns_named, short
 from builder.readers.inference import values
 from builder.readers.inference.cells import numbers

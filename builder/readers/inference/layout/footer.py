@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from builder.model.errors import count
+from builder.model.wording import count
 from builder.readers.findings import Findings, short
 from builder.readers.grid import ROW, STORED, TOTAL_WORD, RowCount, blank_rows, cells_of, is_value, without
 

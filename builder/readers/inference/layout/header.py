@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
-from builder.model.errors import ReadError, count
+from builder.model.errors import ReadError
 from builder.model.reading import MISSING_MARKERS, ReadOptions
+from builder.model.wording import count
 from builder.readers import limits
 from builder.readers.findings import Findings, short
 from builder.readers.grid import CURRENCY_CODES, NAMED_MONTH, STORED, Grid, Header, Rows, is_value

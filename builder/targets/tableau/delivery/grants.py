@@ -7,7 +7,7 @@ from functools import partial
 
 import tableauserverclient as tsc
 
-from builder.model.errors import count, listing
+from builder.model.wording import count, listing
 from builder.targets.tableau.rest import catalog
 from builder.targets.tableau.rest.client import Client
 from builder.targets.tableau.rest.errors import RefusedError

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 import tableauserverclient as tsc
 
-from builder.model.errors import TargetError, listing, suggestion
+from builder.model.errors import TargetError, suggestion
+from builder.model.wording import listing
 from builder.targets.tableau.rest.client import Client
 from builder.targets.tableau.rest.errors import DATASOURCE_GONE, RefusedError
 

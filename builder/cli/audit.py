@@ -1,4 +1,4 @@
-"""Commands that show who did what, and what has gone wrong."""
+"""Commands that show who did what, and go back on it."""
 
 from typing import Annotated
 
@@ -46,24 +46,3 @@ def revert(
         print_json({"name": name, "revision": saved, "diff": diff})
     else:
         print(f"{diff}Saved as revision {saved}." if saved > before else "It is like that already.")
-
-
-@commands.command()
-def problems(
-    dismiss: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Stop reporting this inbox's or trigger's failure.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
-    """List the inboxes, links, queries, recipes and triggers that fail, and what is overdue."""
-    with workspace() as ws:
-        if dismiss:
-            ws.alerts.dismiss(dismiss)
-        found = ws.alerts.problems()
-    if as_json:
-        print_json([each.model_dump(include={"kind", "name", "message", "datasources"}) for each in found])
-    elif found:
-        rows = [(each.kind, each.name, ", ".join(each.datasources), each.message) for each in found]
-        print_table(["Kind", "Name", "Datasources", "Problem"], rows)
-    else:
-        print("There are no problems.")
