@@ -5,6 +5,7 @@ import gc
 import io
 import json
 import sys
+from typing import Annotated
 
 import typer
 
@@ -48,6 +49,17 @@ for module in (
     doctor,
 ):
     app.add_typer(module.commands)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the installed version.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        print(metadata.version("hyper-builder"))
+        raise typer.Exit
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from builder.cli.containers.read_options import worded
+from tests.manual import ROOT
 from tests.support import cli, column_of, media, spend
 
 DEFINITION = """\
@@ -90,6 +91,10 @@ def test_help_cuts_no_summary_short():
     commands, mappings = (" ".join(cli(*group, "--help").stdout.split()) for group in ([], ["mapping"]))
     assert "remove Take the rows that match a row of the file out of a container. link" in commands
     assert "..." not in (commands + mappings).replace("[ARGS]...", "")
+
+
+def test_the_version_is_that_of_the_project():
+    assert f'\nversion = "{cli("--version").stdout.strip()}"' in (ROOT / "pyproject.toml").read_text()
 
 
 def test_help_loads_no_heavy_library():
