@@ -35,6 +35,8 @@ def show(container: Container) -> None:
         _users(name, list(session.workspace().recipes.lineage(container=name).datasources))
         is_uploaded = not (container.follows or container.recipe)
         ui.warnings(map(read_options.worded, container.warnings) if is_uploaded else container.warnings)
+        if is_uploaded and any(read_options.worded(warning) != warning for warning in container.warnings):
+            st.caption("To set a read option, upload the file again.")
         views: dict[str, Callable[[], None]] = {
             "Preview": lambda: tables.rows(_head(container.id, name), 12),
             "Profile": lambda: _profile(container),

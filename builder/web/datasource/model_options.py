@@ -146,7 +146,9 @@ def _row_filter(editor: Editor) -> None:
     _problems(editor, "`row_filter`")
     dimensions = [name for name, groups in editor.output_names.items() if groups]
     with st.form("branches", border=False), ui.row("bottom"):
-        column = st.selectbox("Column whose values are Tableau groups", [*dimensions, CONTAINER_ID])
+        column = st.selectbox(
+            "Column whose values are Tableau groups", [*dimensions, CONTAINER_ID], index=None
+        )
         everything = st.multiselect(
             "Groups that see all rows", [], accept_new_options=True, placeholder="None"
         )
@@ -155,6 +157,8 @@ def _row_filter(editor: Editor) -> None:
         )
     if writing:
         with ui.attempt():
+            if column is None:
+                raise DefinitionError("Choose the column whose values are Tableau groups.")
             formula = session.workspace().datasources.group_filter(editor.datasource, column, everything)
             editor.edit(lambda old: old.replace(row_filter=formula))
             st.rerun()

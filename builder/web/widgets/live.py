@@ -25,7 +25,7 @@ _BADGES = {
 def steps(run: Run) -> str:
     """The guided sequence, as Markdown."""
     badges = [_BADGES[condition].format(name.capitalize()) for name, condition in milestones(run).items()]
-    return " :gray[:material/chevron_right:] ".join(badges)
+    return " :gray[›] ".join(badges)
 
 
 def mark(run: Run | None) -> object:

@@ -25,6 +25,9 @@ def test_a_whole_model_is_made_without_typing_toml(ws, page):
     labelled(at.multiselect, "Levels").set_value(["Region", "Zip"])
     click(at, "Add hierarchy")
     click(at, "Write the filter")
+    assert "Choose the column" in text_of(at)
+    labelled(at.selectbox, "Column whose values are Tableau groups").set_value("Region")
+    click(at, "Write the filter")
     click(at, "Save")
 
     saved = ws.datasources.get("Stores")
