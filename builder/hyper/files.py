@@ -1,8 +1,12 @@
 """Writing, patching and tallying .hyper files."""
 
+import os
+import shutil
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,6 +73,19 @@ def patch(
         _insert(connection, first)
         connection.execute_command("COMMIT")
     _insert_each(session, file, rest)
+
+
+@contextmanager
+def copied(original: Path, file: Path) -> Iterator[None]:
+    """A copy to patch. Hyper's closing waits for all of it to reach the disk, so that starts at once."""
+    shutil.copyfile(original, file)
+    if os.name != "posix":  # A second handle could keep Hyper from opening it.
+        yield
+        return
+    with file.open("rb") as handle, ThreadPoolExecutor(1) as beside:
+        flushed = beside.submit(os.fsync, handle)
+        yield
+        flushed.result()
 
 
 def tally(

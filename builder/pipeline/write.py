@@ -118,9 +118,9 @@ def _patch(attempt: Attempt, target: Target, change: Change) -> Written | str:
         return "most of the rows are new."
 
     def make(file: Path) -> None:
-        shutil.copyfile(live, file)
-        staged = as_parquet(patch.insert, attempt.scratch)
-        files.patch(attempt.hyper, file, patch.delete, staged, _keys(attempt, change, patch))
+        with files.copied(live, file):
+            staged = as_parquet(patch.insert, attempt.scratch)
+            files.patch(attempt.hyper, file, patch.delete, staged, _keys(attempt, change, patch))
 
     # The plan has verified the checksum, so the other containers' rows need only be counted.
     only = None if before.checksum is None else patch.containers
