@@ -25,8 +25,8 @@ from bson import ObjectId
 
 import builder
 from benchmarks.harness import scratch, table
-from builder.model.containers.container import Container, DamagedError
-from builder.model.errors import TransientError
+from builder.model.containers.container import Container
+from builder.model.errors import DamagedError, TransientError
 from builder.store.embedded import EmbeddedServer
 from tests.processes import kill
 from tests.support import eventually, rows_of, spend

@@ -60,6 +60,10 @@ class TransientError(BuilderError):
         self.retry_at = retry_at
 
 
+class DamagedError(BuilderError):
+    """Stored bytes are not those that were written."""
+
+
 class TargetError(BuilderError):
     """A target refused, and will refuse again until a person acts."""
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from pymongo import MongoClient, ReadPreference, monitoring
 from pymongo.errors import ConfigurationError
 
-from builder.model.containers.container import DamagedError, Part
-from builder.model.errors import BuilderError, SettingsError
+from builder.model.containers.container import Part
+from builder.model.errors import BuilderError, DamagedError, SettingsError
 from builder.settings import Settings
 from builder.store.base import Document, OwnDatabase, Repository, body_of, translated
 from builder.store.clock import follow_clock

@@ -14,8 +14,7 @@ from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.errors import ConnectionFailure, DocumentTooLarge, OperationFailure, PyMongoError
 
-from builder.model.containers.container import DamagedError
-from builder.model.errors import BuilderError, SettingsError, TransientError
+from builder.model.errors import BuilderError, DamagedError, SettingsError, TransientError
 
 FORMAT = 2
 """Every stored document carries this number. Raising it makes older programs refuse the store."""

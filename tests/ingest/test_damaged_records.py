@@ -2,7 +2,8 @@
 
 import pytest
 
-from builder import BuilderError
+from builder import BuilderError, Trigger
+from builder.model.base import now
 from tests.support import cli, eventually, media, spend
 
 DAMAGED = "`broken` is damaged"
@@ -126,3 +127,23 @@ def test_a_damaged_definition_can_be_replaced_or_deleted(ws, altered, tmp_path, 
     if way != "delete":
         ws.datasources.rename("Media", "Spend")
         assert [revision.number for revision in ws.datasources.history("Spend")] == [4, 3, 1]
+
+
+def test_a_damaged_trigger_is_a_problem_and_stops_no_other_schedule(ws, processes, tmp_path):
+    actions = [{"build": media(ws).name}]
+    broken, _ = (
+        ws.triggers.save(Trigger(id=id, actions=actions, schedule="0 0 29 2 *")) for id in ("broken", "whole")
+    )
+    damage(ws, "broken", "triggers")
+    ws.runtime.store.database["triggers"].update_many({}, {"$set": {"next_at": now()}})
+    processes.worker()
+    eventually(lambda: [trigger.status for trigger in ws.triggers.list()] == ["triggered"])
+    assert [DAMAGED in problem for problem in ws.alerts.unwell()] == [True]
+    with pytest.raises(BuilderError, match=DAMAGED):
+        ws.definitions.export(tmp_path / "all")
+
+    ws.triggers.save(broken)
+    assert ws.alerts.unwell() == [] and ws.runtime.store.database["triggers"].find_one("broken")["next_at"]
+    damage(ws, "broken", "triggers")
+    ws.triggers.delete("broken")
+    assert ws.alerts.unwell() == [] and ws.audit.list("broken")[0].action == "deleted"

@@ -13,9 +13,10 @@ from builder import readers
 from builder.ingest.links.mirroring import fitted, settle
 from builder.ingest.versions import Upload, revised, upload
 from builder.model.base import now
-from builder.model.containers.container import Container, DamagedError, Part
+from builder.model.containers.container import Container, Part
 from builder.model.containers.edits import Edit
 from builder.model.containers.links import Bookmark
+from builder.model.errors import DamagedError
 from builder.model.reading import Link
 from builder.model.types.arrow import arrow_schema
 from builder.runtime.context import showing_progress

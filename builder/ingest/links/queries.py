@@ -14,10 +14,10 @@ from builder.ingest.links.mirroring import fitted, settle
 from builder.ingest.merging import merged, require_key
 from builder.ingest.versions import Upload, upload
 from builder.model.base import now
-from builder.model.containers.container import Container, DamagedError
+from builder.model.containers.container import Container
 from builder.model.containers.links import Bookmark, Highest, Query
 from builder.model.containers.rows import row_codes
-from builder.model.errors import DefinitionError, suggestion
+from builder.model.errors import DamagedError, DefinitionError, suggestion
 from builder.model.reading import ReadReport
 from builder.model.types.arrow import arrow_schema
 from builder.model.types.columns import Column

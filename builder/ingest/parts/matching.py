@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from builder.model.containers.container import DamagedError, Part
+from builder.model.containers.container import Part
 from builder.model.containers.edits import Edit
 from builder.model.containers.rows import common_rows
+from builder.model.errors import DamagedError
 from builder.store.containers import parts as limits
 from builder.store.containers.parts import Parts, cut
 

@@ -6,16 +6,11 @@ from datetime import datetime
 from builder.model.base import Frozen
 from builder.model.containers.links import Bookmark, Query
 from builder.model.display import html_table
-from builder.model.errors import BuilderError
 from builder.model.reading import Link, ReadReport
 from builder.model.recipes.derivation import Derivation
 from builder.model.recipes.recipe import Recipe
 from builder.model.types.columns import Column, StoredColumn
 from builder.model.wording import count, listing
-
-
-class DamagedError(BuilderError):
-    """Stored bytes are not those that were written."""
 
 
 class Part(Frozen):

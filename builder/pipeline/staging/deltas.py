@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from builder.ingest.differences import difference
-from builder.model.containers.container import Container, DamagedError, Part
+from builder.model.containers.container import Container, Part
 from builder.model.containers.rows import among, net, occurring, spread
 from builder.model.definitions.layout import OutputColumn
-from builder.model.errors import NotFoundError
+from builder.model.errors import DamagedError, NotFoundError
 from builder.model.runs.manifests import Manifest
 from builder.model.runs.plan import Route, SourcePlan
 from builder.model.runs.run import MAX_LISTED_VALUES

@@ -4,7 +4,7 @@ import logging
 from threading import Event
 
 from builder.model.base import new_id, now
-from builder.model.errors import BuilderError, NotFoundError
+from builder.model.errors import BuilderError, DamagedError, NotFoundError
 from builder.model.progress import silent
 from builder.model.runs.run import LeaseLostError
 from builder.model.triggers.trigger import Action, ActionRecord, ActionStatus, Firing, FiringStatus
@@ -54,7 +54,7 @@ class FiringRunner:
         if not firing.scripted:
             try:
                 trigger = self._store.triggers.get(firing.trigger)
-            except NotFoundError as error:
+            except (NotFoundError, DamagedError) as error:
                 firing = firing.replace(error=f"{error} Nothing was run.")
             else:
                 firing = firing.replace(

@@ -13,8 +13,8 @@ from gridfs import GridFSBucket
 from pymongo.database import Database
 
 from builder.model.base import now
-from builder.model.containers.container import DamagedError, Part
-from builder.model.errors import BuilderError, NotFoundError
+from builder.model.containers.container import Part
+from builder.model.errors import BuilderError, DamagedError, NotFoundError
 from builder.store.base import Document, Repository
 
 _CHUNK_BYTES = 2**20

@@ -15,8 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from builder.model.containers.container import DamagedError, Part
+from builder.model.containers.container import Part
 from builder.model.containers.edits import Edit
+from builder.model.errors import DamagedError
 from builder.store.containers.files import Files, ScratchFiles, digest_of, new_file_id
 
 PART_ROWS = 131_072

@@ -10,9 +10,9 @@ from pymongo.database import Database
 from pymongo.errors import DuplicateKeyError
 
 from builder.model.base import now
-from builder.model.containers.container import Container, ContainerSummary, DamagedError
+from builder.model.containers.container import Container, ContainerSummary
 from builder.model.definitions.mappings import Mapping
-from builder.model.errors import NotFoundError, not_found
+from builder.model.errors import DamagedError, NotFoundError, not_found
 from builder.store.base import Document, Repository, pack, translated, unpack
 
 Version = TypeVar("Version", Container, Mapping)

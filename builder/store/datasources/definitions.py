@@ -7,10 +7,9 @@ from pymongo.errors import DuplicateKeyError
 
 from builder.model.access.gates import Gates, binding
 from builder.model.base import digest, now
-from builder.model.containers.container import DamagedError
 from builder.model.definitions.datasource import Datasource
 from builder.model.definitions.revisions import KEPT_REVISIONS, Revision
-from builder.model.errors import ConflictError, DefinitionError, not_found
+from builder.model.errors import ConflictError, DamagedError, DefinitionError, not_found
 from builder.store.base import FORMAT, Document, Repository, check_format
 from builder.store.datasources.drafts import Drafts
 

@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from pymongo import WriteConcern
 from pymongo.database import Database
 
-from builder.model.containers.container import DamagedError
-from builder.model.errors import NotFoundError
+from builder.model.errors import DamagedError, NotFoundError
 from builder.model.runs.run import Run, Status
 from builder.store.base import Document, Repository, pack, unpack
 

@@ -9,7 +9,7 @@ from pymongo.database import Database
 from pymongo.errors import DuplicateKeyError
 
 from builder.model.base import new_id, now
-from builder.model.errors import ConflictError, not_found
+from builder.model.errors import ConflictError, DamagedError, not_found
 from builder.model.triggers.trigger import FiringStatus, Trigger, as_of_text, next_time
 from builder.store.base import Document, Repository, pack, unpack
 
@@ -26,16 +26,29 @@ class Triggers(Repository):
         self._collection = database["triggers"]
 
     def all(self) -> list[Trigger]:
-        return sorted(map(_trigger, self._collection.find(_SAVED)), key=lambda found: found.id.casefold())
+        """Those that are not damaged."""
+        found = filter(None, map(_trigger, self._collection.find(_SAVED)))
+        return sorted(found, key=lambda trigger: trigger.id.casefold())
 
     def find(self, id: str) -> Trigger | None:
+        """None for a damaged one too."""
         document = self._collection.find_one({"_id": {"$eq": id}, **_SAVED})
         return _trigger(document) if document else None
 
     def get(self, id: str) -> Trigger:
         if (found := self.find(id)) is None:
+            if fault := self.damaged().get(id):
+                raise DamagedError(fault)
             raise not_found("trigger", id, self._collection.distinct("_id", _SAVED))
         return found
+
+    def damaged(self) -> dict[str, str]:
+        """What to say of each."""
+        ids = [document["_id"] for document in self._collection.find(_SAVED) if not _trigger(document)]
+        return {
+            id: f"The stored trigger `{id}` is damaged, so it does not run. Save it again, or delete it."
+            for id in ids
+        }
 
     def save(self, trigger: Trigger, replacing: Trigger | None = None) -> None:
         """A schedule that stays the same keeps its next time, even one that has been missed.
@@ -93,8 +106,15 @@ class Triggers(Repository):
         self._collection.update_one({"_id": id, "status": {"$not": _READY}}, {"$set": fields})
 
     def due(self) -> list[tuple[Trigger, datetime]]:
-        """Those whose scheduled time has come, each with that time."""
-        return [(_trigger(d), d["next_at"]) for d in self._collection.find({"next_at": {"$lte": now()}})]
+        """Those whose scheduled time has come, each with that time. A damaged one loses its time."""
+        found = []
+        for document in self._collection.find({"next_at": {"$lte": now()}}):
+            if trigger := _trigger(document):
+                found.append((trigger, document["next_at"]))
+            else:
+                same = {"_id": document["_id"], "body": document["body"]}
+                self._collection.update_one(same, {"$set": {"next_at": None}})
+        return found
 
     def next_due(self) -> datetime | None:
         soonest = self._collection.find_one(
@@ -113,9 +133,14 @@ def _overtaken(id: str) -> ConflictError:
     )
 
 
-def _trigger(document: Document) -> Trigger:
+def _trigger(document: Document) -> Trigger | None:
+    """None if it is damaged."""
     status = str(document.get("status")).strip().lower()
-    return unpack(Trigger, document).replace(
+    try:
+        saved = unpack(Trigger, document)
+    except DamagedError:
+        return None
+    return saved.replace(
         status=status if status in ("ready", "running", "triggered", "failed") else "idle",
         data_as_of=as_of_text(document.get("data_as_of")),
     )

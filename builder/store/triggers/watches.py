@@ -5,7 +5,8 @@ from contextlib import suppress
 from pymongo.database import Database
 
 from builder.model.base import digest, now
-from builder.model.containers.container import Container, DamagedError
+from builder.model.containers.container import Container
+from builder.model.errors import DamagedError
 from builder.model.runs.state import Process
 from builder.model.triggers.inbox import LoadedFile, LoadedFiles
 from builder.model.triggers.signals import TakenRow

@@ -6,9 +6,8 @@ from typing import Literal
 
 import streamlit as st
 
-from builder.model.containers.container import DamagedError
 from builder.model.definitions.naming import file_name
-from builder.model.errors import NotFoundError
+from builder.model.errors import DamagedError, NotFoundError
 from builder.web import session
 from builder.web.widgets import ui
 

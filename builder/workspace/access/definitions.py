@@ -11,7 +11,12 @@ from builder.model.recipes.recipe import Recipe
 from builder.model.triggers.trigger import Trigger
 from builder.store import Store
 
-Definition = Datasource | Mapping | Recipe | Trigger
+
+class _Damaged:
+    """A definition that is there, and has no text."""
+
+
+Definition = Datasource | Mapping | Recipe | Trigger | _Damaged
 
 _LONGEST_DIFF = 50_000
 
@@ -38,12 +43,10 @@ def find(store: Store, kind: Kind, name: str) -> Definition | None:
     if kind == "container":
         return container.recipe if (container := store.containers.find(name)) else None
     if kind == "trigger":
-        return store.triggers.find(name)
+        return store.triggers.find(name) or (_Damaged() if name in store.triggers.damaged() else None)
     if kind == "mapping":
         return store.mappings.find(name)
-    if not store.definitions.revision(name):
-        return None
-    return store.definitions.find(name) or Datasource(name=name, sources=[])  # A damaged one counts as empty.
+    return store.definitions.find(name) or (_Damaged() if store.definitions.revision(name) else None)
 
 
 def _difference(old: Definition | None, new: Definition | None) -> str:

@@ -69,7 +69,10 @@ class _Search:
                 yield self._problem("recipe", health.name, message, self._fed_by([health.name]))
 
     def triggers(self) -> Iterator[Problem]:
-        for firing in self._store.watches.failed_firings():
+        damaged = self._store.triggers.damaged()
+        for id, fault in damaged.items():
+            yield self._problem("trigger", id, fault, [])
+        for firing in (each for each in self._store.watches.failed_firings() if each.trigger not in damaged):
             message = f"Trigger `{firing.trigger}` failed. {firing.error}"
             problem = self._problem("trigger", firing.trigger, message, self._left_behind(firing))
             yield problem.replace(

@@ -96,8 +96,8 @@ class Definitions(Surface):
     def export(self, folder: str | Path) -> Exported:
         """Write every definition below a folder, with the schema for editors."""
         store, saved = self._ws.runtime.store, self._saved().values()
-        if damaged := store.definitions.damaged():
-            raise DefinitionError(*damaged.values(), "Nothing was exported.")
+        if damaged := [*store.definitions.damaged().values(), *store.triggers.damaged().values()]:
+            raise DefinitionError(*damaged, "Nothing was exported.")
         written, stale = files.write(Path(folder), saved)
         mappings = [each.name for each in saved if isinstance(each, MappingDefinition)]
         unsaved = [

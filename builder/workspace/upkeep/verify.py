@@ -3,8 +3,8 @@
 from collections import defaultdict
 from contextlib import closing
 
-from builder.model.containers.container import DamagedError, Part
-from builder.model.errors import BuilderError, NotFoundError
+from builder.model.containers.container import Part
+from builder.model.errors import BuilderError, DamagedError, NotFoundError
 from builder.model.runs.outputs import Finding
 from builder.model.wording import count, listing
 from builder.runtime.context import showing_progress
