@@ -3,13 +3,12 @@
 import builtins
 import time
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from datetime import date
 from typing import TYPE_CHECKING, Literal
 
 from builder.model.base import digest, new_id
 from builder.model.definitions.datasource import Datasource, unknown_channels
-from builder.model.errors import BuilderError, ConflictError, DamagedError, DefinitionError, TransientError
+from builder.model.errors import BuilderError, ConflictError, DefinitionError, TransientError
 from builder.model.triggers.commands import command_line
 from builder.model.triggers.trigger import Action, FireOptions, Firing, Health, Trigger, check_groups
 from builder.model.wording import listing
@@ -76,8 +75,7 @@ class Triggers(Surface):
 
     def delete(self, id: str) -> None:
         """Refused while a datasource fires it on publishing. Its history stays."""
-        with suppress(DamagedError):
-            self.get(id)
+        self._store.triggers.require(id)
         if users := [each.name for each in self._store.definitions.all() if id in each.on_publish]:
             raise ConflictError(
                 f"Trigger `{id}` is fired after each publish of {listing(users)}, so it was not deleted. "

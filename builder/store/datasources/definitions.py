@@ -1,6 +1,6 @@
 """Datasources' definitions, as TOML text, with their earlier revisions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from pymongo.database import Database
 from pymongo.errors import DuplicateKeyError
@@ -39,15 +39,13 @@ class Definitions(Repository):
         return _definition(document) if document else None
 
     def get(self, name: str) -> Datasource:
-        if (found := self.find(name)) is None:
-            self.require(name)
+        if (found := _definition(self._stored(name))) is None:
             raise DamagedError(_damage(name))
         return found
 
     def require(self, name: str) -> None:
         """That it exists, though it may be damaged."""
-        if not self.revision(name):
-            raise not_found("datasource", name, self.names())
+        self._stored(name)
 
     def revision(self, name: str) -> int:
         """How often it has been saved with a change; 0 if it does not exist."""
@@ -57,10 +55,10 @@ class Definitions(Repository):
     def revisions(self) -> dict[str, int]:
         return {document["_id"]: document["revision"] for document in self._collection.find({}, ["revision"])}
 
-    def damaged(self) -> dict[str, str]:
-        """What to say of each. One that was saved without a digest is damaged only if it cannot be read."""
-        found = self._collection.find({}, ["format", "toml", "digest"], sort=[("_id", 1)])
-        return {document["_id"]: _damage(document["_id"]) for document in found if not _is_whole(document)}
+    def damaged(self, besides: Iterable[str] = ()) -> dict[str, str]:
+        """What to say of each. Those `besides` have just been read, and are not looked at again."""
+        found = self._collection.find({"_id": {"$nin": list(besides)}}, sort=[("_id", 1)])
+        return {document["_id"]: _damage(document["_id"]) for document in found if not _definition(document)}
 
     def using(self, *, container: str | None = None, mapping: str | None = None) -> list[str]:
         query = {"mappings": {"$eq": mapping}} if container is None else {"containers": {"$eq": container}}
@@ -131,6 +129,11 @@ class Definitions(Repository):
         self._earlier.delete_many({"name": name})
         self._collection.update_many({"renaming": name}, {"$unset": {"renaming": 1}})
 
+    def _stored(self, name: str) -> Document:
+        if (document := self._collection.find_one({"_id": {"$eq": name}})) is None:
+            raise not_found("datasource", name, self.names())
+        return document
+
     def _keep(self, replaced: Document) -> None:
         name, number = replaced["_id"], replaced["revision"]
         kept = {key: replaced.get(key) for key in ("toml", "digest", "actor", "changed_at", "revision")}
@@ -175,19 +178,14 @@ def _revision(document: Document) -> Revision | None:
 
 
 def _definition(document: Document) -> Datasource | None:
-    """None if it is damaged."""
+    """None if it is damaged. One that was saved without a digest is so only if it cannot be read."""
     check_format(document)
-    return Datasource.from_toml(document["toml"]) if _is_whole(document) else None
-
-
-def _is_whole(document: Document) -> bool:
-    if document.get("digest"):
-        return bool(digest(document.get("toml")) == document["digest"])
+    if saved := document.get("digest"):
+        return Datasource.from_toml(document["toml"]) if digest(document.get("toml")) == saved else None
     try:
-        Datasource.from_toml(document["toml"])
+        return Datasource.from_toml(document["toml"])
     except DefinitionError:
-        return False
-    return True
+        return None
 
 
 def _damage(name: str) -> str:

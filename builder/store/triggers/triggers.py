@@ -36,19 +36,18 @@ class Triggers(Repository):
         return _trigger(document) if document else None
 
     def get(self, id: str) -> Trigger:
-        if (found := self.find(id)) is None:
-            if fault := self.damaged().get(id):
-                raise DamagedError(fault)
-            raise not_found("trigger", id, self._collection.distinct("_id", _SAVED))
+        if (found := _trigger(self._stored(id))) is None:
+            raise DamagedError(_damage(id))
         return found
+
+    def require(self, id: str) -> None:
+        """That it exists, though it may be damaged."""
+        self._stored(id)
 
     def damaged(self) -> dict[str, str]:
         """What to say of each."""
-        ids = [document["_id"] for document in self._collection.find(_SAVED) if not _trigger(document)]
-        return {
-            id: f"The stored trigger `{id}` is damaged, so it does not run. Save it again, or delete it."
-            for id in ids
-        }
+        found = self._collection.find(_SAVED)
+        return {document["_id"]: _damage(document["_id"]) for document in found if not _trigger(document)}
 
     def save(self, trigger: Trigger, replacing: Trigger | None = None) -> None:
         """A schedule that stays the same keeps its next time, even one that has been missed.
@@ -125,6 +124,15 @@ class Triggers(Repository):
     def reschedule(self, trigger: Trigger, fired: datetime) -> None:
         following = next_time(trigger, max(now(), fired))
         self._collection.update_one({"_id": trigger.id, "next_at": fired}, {"$set": {"next_at": following}})
+
+    def _stored(self, id: str) -> Document:
+        if (document := self._collection.find_one({"_id": {"$eq": id}, **_SAVED})) is None:
+            raise not_found("trigger", id, self._collection.distinct("_id", _SAVED))
+        return document
+
+
+def _damage(id: str) -> str:
+    return f"The stored trigger `{id}` is damaged, so it does not run. Save it again, or delete it."
 
 
 def _overtaken(id: str) -> ConflictError:

@@ -7,6 +7,7 @@ from builder.model.access.gates import needs_review
 from builder.model.definitions.datasource import Datasource
 from builder.model.definitions.mappings import Mapping
 from builder.model.definitions.revisions import difference
+from builder.model.errors import DamagedError, NotFoundError
 from builder.model.recipes.recipe import Recipe
 from builder.model.triggers.trigger import Trigger
 from builder.store import Store
@@ -42,11 +43,14 @@ def find(store: Store, kind: Kind, name: str) -> Definition | None:
     """A container's definition is its recipe."""
     if kind == "container":
         return container.recipe if (container := store.containers.find(name)) else None
-    if kind == "trigger":
-        return store.triggers.find(name) or (_Damaged() if name in store.triggers.damaged() else None)
     if kind == "mapping":
         return store.mappings.find(name)
-    return store.definitions.find(name) or (_Damaged() if store.definitions.revision(name) else None)
+    try:
+        return store.triggers.get(name) if kind == "trigger" else store.definitions.get(name)
+    except NotFoundError:
+        return None
+    except DamagedError:
+        return _Damaged()
 
 
 def _difference(old: Definition | None, new: Definition | None) -> str:

@@ -80,7 +80,8 @@ class _Search:
             )
 
     def datasources(self) -> Iterator[Problem]:
-        for name, fault in self._store.definitions.damaged().items():
+        whole = [datasource.name for datasource in self._datasources]
+        for name, fault in self._store.definitions.damaged(besides=whole).items():
             yield self._problem("datasource", name, fault, [])
 
     def overdue(self) -> Iterator[Problem]:
