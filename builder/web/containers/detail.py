@@ -34,8 +34,9 @@ def show(container: Container) -> None:
         _origin(container)
         _users(name, list(session.workspace().recipes.lineage(container=name).datasources))
         is_uploaded = not (container.follows or container.recipe)
-        ui.warnings(map(read_options.worded, container.warnings) if is_uploaded else container.warnings)
-        if is_uploaded and any(read_options.worded(warning) != warning for warning in container.warnings):
+        worded = [read_options.worded(each) if is_uploaded else each for each in container.warnings]
+        ui.warnings(worded)
+        if worded != list(container.warnings):
             st.caption("To set a read option, upload the file again.")
         views: dict[str, Callable[[], None]] = {
             "Preview": lambda: tables.rows(_head(container.id, name), 12),
