@@ -66,11 +66,11 @@ def test_a_filter_whose_meaning_is_assumed_is_reported_and_an_unknown_one_refuse
     source = pets(flow)
     flow.clean(source, node("RichWildcardFilter", columnName="Nick", text="y", filterType=3), name="A")
     flow.clean(source, node("RichNullFilter", columnName="Nick", filter=7), name="B")
-    flow.clean(source, node("RichRelativeDateFilter", columnName="Born"), name="C")
+    flow.clean(source, node("LaterFilter", columnName="Born"), name="C")
     report = ws.containers.check_flow(flow.save(tmp_path))
     assert report.notes == ['Step `A`: The filter on `Nick` is taken to be "Ends with". Check that in Prep.']
-    unknown, relative = report.problems
-    assert "Step `B`" in unknown and "Step `C`" in relative and "DATEDIFF" in relative
+    form, kind = report.problems
+    assert "Step `B`" in form and "Step `C`" in kind and "filter by a calculation" in kind
 
 
 def test_duplicate_rows_are_marked_as_prep_saves_it(ws, tmp_path):

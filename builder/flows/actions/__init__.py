@@ -14,8 +14,8 @@ _ACTIONS: dict[str, type[Action]] = {
         *(cleaning.AddColumn, cleaning.ChangeColumnType, cleaning.ChangeSemanticRole, cleaning.Remap),
         *(renaming.RenameColumn, renaming.BulkRenameColumns, cleaning.MergeColumns, cleaning.SortOperation),
         *(cleaning.RemoveColumn, cleaning.RemoveColumns, cleaning.KeepOnlyColumns),
-        *(filters.FilterOperation, filters.ValueFilter, filters.RangeFilter),
-        *(filters.RichRangeFilter, filters.RichNullFilter, filters.RichWildcardFilter),
+        *(filters.FilterOperation, filters.ValueFilter, filters.RangeFilter, filters.RichRangeFilter),
+        *(filters.RichNullFilter, filters.RichWildcardFilter, filters.RichRelativeDateFilter),
         *(
             reshaping.Aggregate,
             reshaping.Pivot,
@@ -34,10 +34,6 @@ _ACTIONS: dict[str, type[Action]] = {
 _REASONS = {
     "Extensibility": "It runs a script. Write what the script does as steps, or as a `sql` step.",
     "Predict": "It asks a model for predictions.",
-    "RelativeDate": (
-        "How Prep saves a filter by relative dates is not known. In Prep, filter by a calculation instead, "
-        "such as `DATEDIFF('month', [Date], TODAY()) = 1` for last month."
-    ),
     "Filter": "This kind of filter is not known. In Prep, filter by a calculation instead.",
 }
 

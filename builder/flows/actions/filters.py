@@ -1,6 +1,7 @@
 """Filters. Each becomes one formula."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Literal
 
 from builder.flows.actions.base import Action, Formula, saved_literal, saved_moment
@@ -8,6 +9,7 @@ from builder.flows.chain import Chain
 from builder.flows.saved import Refusal, Saved
 from builder.formulas import field_reference, literal
 from builder.model.recipes.steps import Filter
+from builder.model.wording import count
 
 _WILDCARDS = {
     1: ("Contains", "CONTAINS({}, {})"),
@@ -17,6 +19,7 @@ _WILDCARDS = {
 }
 _NULL, _NOT_NULL = 1, 2
 _MAXIMUM, _MINIMUM = 1, 2
+_PERIODS = ("year", "quarter", "month", "week", "day")
 
 
 def _keep(chain: Chain, formula: str) -> None:
@@ -154,3 +157,62 @@ class RichWildcardFilter(Action):
         _keep(chain, _opposite(test) if self.exclude_matching_values else test)
         if name != "Contains":
             _say_assumed(chain, self.column_name, f'be "{name}"')
+
+
+class _Selection(IntEnum):
+    """In the order of Prep's dialog, like the periods. A real flow has shown only "This year"."""
+
+    PREVIOUS = 0
+    THIS = 1
+    NEXT = 2
+    LAST_FEW = 3
+    NEXT_FEW = 4
+    TO_DATE = 5
+
+
+class RichRelativeDateFilter(Action):
+    """Whole periods, counted from today or from an anchor."""
+
+    column_name: str
+    time_interval_discretization: Literal[0, 1, 2, 3, 4]
+    filter_selection: _Selection
+    last_time_interval_amount: int = 0
+    next_time_interval_amount: int = 0
+    is_anchored_relative_to_time_interval: bool = False
+    time_interval_anchor: str | None = None
+    """Saved even where it is not in use."""
+    is_including_null_values: bool = False
+
+    def apply(self, chain: Chain) -> None:
+        name, period = self.column_name, _PERIODS[self.time_interval_discretization]
+        if chain.find(name).type not in ("date", "datetime"):
+            raise Refusal(f"It filters by relative dates, but `{name}` holds no dates.")
+        first, last, kept = self._range(period)
+        if first > last:
+            raise Refusal(f"Its filter on `{name}` asks for {count(last - first + 1, period)}.")
+        cells, today = field_reference(name), "TODAY()"
+        if self.is_anchored_relative_to_time_interval:
+            if self.time_interval_anchor is None:
+                raise Refusal(f"Its filter on `{name}` is anchored to no date.")
+            anchor = saved_moment(self.time_interval_anchor).date()
+            today, kept = literal(anchor), f"{kept}, as seen from {anchor}"
+        ahead = f"DATEDIFF('{period}', {today}, {cells})"
+        test = f"{ahead} = {first}" if first == last else f"{ahead} >= {first} AND {ahead} <= {last}"
+        if self.filter_selection == _Selection.TO_DATE:
+            test += f" AND DATE({cells}) <= {today}"
+        if self.is_including_null_values:
+            test, kept = f"ISNULL({cells}) OR {test}", f"{kept}, and NULL"
+        _keep(chain, test)
+        _say_assumed(chain, name, f"keep {kept}")
+
+    def _range(self, period: str) -> tuple[int, int, str]:
+        """Its first and its last period, where the current one is 0, and the range in words."""
+        back, forth = self.last_time_interval_amount, self.next_time_interval_amount
+        return {
+            _Selection.PREVIOUS: (-1, -1, f"the previous {period}"),
+            _Selection.THIS: (0, 0, f"this {period}"),
+            _Selection.NEXT: (1, 1, f"the next {period}"),
+            _Selection.LAST_FEW: (1 - back, 0, f"the last {count(back, period)}, this one among them"),
+            _Selection.NEXT_FEW: (0, forth - 1, f"the next {count(forth, period)}, this one among them"),
+            _Selection.TO_DATE: (0, 0, f"the {period} to date"),
+        }[self.filter_selection]
