@@ -62,6 +62,8 @@ class Header:
 
 class Grid(Protocol):
     separator: str | None
+    header: Header | None
+    """Where the file keeps the names apart from the rows."""
 
     def first_rows(self, rows: int) -> Rows: ...
 

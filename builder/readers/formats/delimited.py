@@ -28,6 +28,7 @@ class TextGrid:
     file: TextFile
     separator: str | None
     progress: Progress
+    header: Header | None = None
 
     def first_rows(self, rows: int) -> Rows:
         return list(islice(self.file.records(), rows))

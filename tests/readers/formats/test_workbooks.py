@@ -11,7 +11,7 @@ import xlwt
 from msoffcrypto.format.ooxml import OOXMLFile
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 from openpyxl.workbook.defined_name import DefinedName
-from openpyxl.worksheet.table import Table
+from openpyxl.worksheet.table import Table, TableColumn
 
 from builder import BuilderError
 from builder.readers import limits
@@ -231,6 +231,23 @@ def test_a_table_or_named_range_is_found_again_in_each_file(read, workbook):
         read(grown, cells="Costs")
     with pytest.raises(BuilderError, match="Sheet `Other` has no table or named range `Sales`"):
         read(grown, cells="Sales", sheet="Other")
+
+
+@pytest.mark.parametrize("verbatim", [None, True])
+def test_a_table_whose_header_row_is_turned_off_keeps_its_names_and_first_row(read, workbook, verbatim):
+    def name(sheet):
+        columns = [TableColumn(1, name="Shop"), TableColumn(2, name="Net_x000a_sales")]
+        sheet.add_table(Table(displayName="Sales", ref="B1:C2", headerRowCount=0, tableColumns=columns))
+
+    path = workbook(name, Data=[["x", "North", "high"], ["y", "South", "low"]])
+    found = read(path, cells="Sales", verbatim=verbatim)
+    assert (found.cells, found.warnings) == ({"Shop": ["North", "South"], "Net sales": ["high", "low"]}, "")
+    assert read(path, cells="Sales", header_rows=1).cells == {"North": ["South"], "high": ["low"]}
+
+
+def test_a_formula_with_no_result_is_reported_only_within_the_range(read, workbook):
+    path = workbook(Data=[["a", "b", "=1"], [1, "=2", "=3"], [4, 5], ["=6"]])
+    assert [cell.value for cell in read(path, cells="A1:B3").report.bad_cells] == ["=2"]
 
 
 def awkward_workbook(path):

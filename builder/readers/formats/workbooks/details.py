@@ -1,13 +1,14 @@
 """What calamine does not tell about a sheet. Rows and columns count from 0."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from builder.readers.grid import CURRENCY_CODES, CURRENCY_SIGNS
 
 Place = tuple[int, int]
+_Value = TypeVar("_Value")
 
 TIME_FORMATS = dict.fromkeys((18, 19, 20, 21, 45, 47), "h:mm")
 """Excel's built-in formats for a time of day, by their ids."""
@@ -32,6 +33,8 @@ class NamedRange(NamedTuple):
     """Such as `C22:G26`."""
     total_rows: int = 0
     """How many rows below them hold a table's totals."""
+    names: tuple[str, ...] = ()
+    """The columns of a table whose header row is turned off."""
 
 
 @dataclass
@@ -53,6 +56,16 @@ class Details:
 
     def range_named(self, wanted: str) -> NamedRange | None:
         return next((cells for name, cells in self.ranges.items() if name.lower() == wanted.lower()), None)
+
+    def within(self, rows: range, columns: range) -> "Details":
+        """Without what would be reported of cells outside them."""
+
+        def inside(cells: dict[Place, _Value]) -> dict[Place, _Value]:
+            return {
+                place: value for place, value in cells.items() if place[0] in rows and place[1] in columns
+            }
+
+        return replace(self, uncomputed=inside(self.uncomputed), durations=inside(self.durations))
 
     def add_number(self, place: Place, value: float, number_format: str) -> None:
         if currency := currency_of(number_format):

@@ -14,7 +14,7 @@ from builder.model.reading import CELL_RANGE
 from builder.model.wording import count, listing
 from builder.readers import limits
 from builder.readers.findings import Findings
-from builder.readers.formats.workbooks.details import Details, Merge, Place, column_number
+from builder.readers.formats.workbooks.details import Details, Merge, NamedRange, Place, column_number
 from builder.readers.formats.workbooks.opening import Workbook
 from builder.readers.grid import (
     CODE_NAME,
@@ -43,15 +43,13 @@ class Sheet:
     left: int = 0
     """Unused columns before the first used one."""
     separator: str | None = None
+    header: Header | None = None
 
     def cropped(self, findings: Findings) -> "Sheet":
         """With all cells outside a range such as `C22:G26` empty, so that the others keep their places."""
-        cells, total_rows = findings.options.cells, 0
-        if name := findings.options.range_name:
-            if (named := (self.details or Details()).range_named(name)) is None:
-                raise ReadError(f"Sheet `{self.name}` has no table or named range `{name}`.")
-            cells, total_rows = named
-        if not cells or not (corners := CELL_RANGE.fullmatch(cells)):
+        name = findings.options.range_name
+        cells, total_rows, names = self._named(name) if name else NamedRange(findings.options.cells or "")
+        if not (corners := CELL_RANGE.fullmatch(cells)):
             return self
         first_letters, first_row, last_letters, last_row = corners.groups()
         first, last = (
@@ -69,7 +67,20 @@ class Sheet:
             else []
             for number, row in enumerate(self.rows[: int(last_row)], 1)
         ]
-        return replace(self, rows=rows)
+        header = None
+        if names:
+            by_column = dict(enumerate(names, first))
+            width = max(map(len, rows), default=0)
+            header = Header(int(first_row) - 1, 0, [by_column.get(i, "") for i in range(width)])
+        details = self.details and self.details.within(
+            range(int(first_row) - 1, int(last_row)), range(first + self.left, last + self.left + 1)
+        )
+        return replace(self, rows=rows, details=details, header=header)
+
+    def _named(self, name: str) -> NamedRange:
+        if (named := (self.details or Details()).range_named(name)) is None:
+            raise ReadError(f"Sheet `{self.name}` has no table or named range `{name}`.")
+        return named
 
     def first_rows(self, rows: int) -> Rows:
         return self.rows[:rows]

@@ -8,6 +8,8 @@ from builder.readers.formats.workbooks.details import NamedRange
 from builder.readers.formats.workbooks.package import Package
 
 _LAST_ROW = 2**20
+_ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
+"""As for a line break in a name."""
 _AREA = re.compile(r"(?:'((?:[^']|'')+)'|([^'!]+))!\$?([A-Z]+)\$?(\d*):\$?([A-Z]+)\$?(\d*)")
 
 
@@ -25,6 +27,13 @@ def named_ranges(package: Package, sheet: str, part: str) -> dict[str, NamedRang
             left, top, right, bottom = corners.groups()
             totals = int(table.get("totalsRowCount", 0))
             found[table.get("displayName", "")] = NamedRange(
-                f"{left}{top}:{right}{int(bottom) - totals}", totals
+                f"{left}{top}:{right}{int(bottom) - totals}", totals, _names_in_no_row(table)
             )
     return {name: cells for name, cells in found.items() if not name.startswith("_xlnm.")}  # Excel's own.
+
+
+def _names_in_no_row(table: ElementTree.Element) -> tuple[str, ...]:
+    if table.get("headerRowCount") != "0":
+        return ()
+    saved = (column.get("name", "") for column in table.iterfind(".//{*}tableColumn"))
+    return tuple(" ".join(_ESCAPE.sub(lambda code: chr(int(code[1], 16)), name).split()) for name in saved)

@@ -37,8 +37,11 @@ def find_header(grid: Grid, findings: Findings) -> Header:
     given = findings.given
     if given.header_row and not any(map(any, rows[given.header_row - 1 :])):
         raise ReadError(f"header_row is {given.header_row}, but the table ends before that row.")
+    options = findings.hints.replace(**given.given)
+    if grid.header and options.header_row is None and options.header_rows is None:
+        return grid.header
     if findings.options.verbatim:
-        return _verbatim(rows, first_rows, findings)
+        return _verbatim(rows, first_rows, options)
     header = _locate(rows, given)
     if (remembered := _remembered(rows, header, findings)) is not None:
         header = remembered
@@ -58,8 +61,7 @@ def find_header(grid: Grid, findings: Findings) -> Header:
     return _as_wide_as_its_rows(header, first_rows, findings)
 
 
-def _verbatim(rows: Rows, as_written: Rows, findings: Findings) -> Header:
-    options = findings.hints.replace(**findings.given.given)
+def _verbatim(rows: Rows, as_written: Rows, options: ReadOptions) -> Header:
     start = (
         options.header_row - 1 if options.header_row else next(i for i, row in enumerate(rows) if any(row))
     )
