@@ -41,7 +41,8 @@ class ReadOptions(Authored):
     )
     encoding: str | None = Field(default=None, description="A text file's encoding, such as utf-8 or cp1252.")
     separator: str | None = Field(
-        default=None, description="The character between a text file's cells, or the word tab."
+        default=None,
+        description="The character between a text file's cells, the word tab, or none for one column.",
     )
     quote: Literal['"', "'", "backslash", "none"] | None = Field(
         default=None,
@@ -115,10 +116,10 @@ class ReadOptions(Authored):
     def _one_character(cls, separator: str | None) -> str | None:
         if separator in ("tab", "\\t"):
             return "\t"
-        if separator is not None and (
-            len(separator) != 1 or not separator.isascii() or separator in '\0\r\n"'
-        ):
-            raise ValueError("Give one ASCII character such as ; or the word tab")
+        if separator is None or separator == "none":
+            return separator
+        if len(separator) != 1 or not separator.isascii() or separator in '\0\r\n"':
+            raise ValueError("Give one ASCII character such as ; or the word tab or none")
         return separator
 
     @field_validator("cells")

@@ -14,7 +14,7 @@ _CHOICES: dict[str, dict[Any, str]] = {
     "encoding": {
         name: name for name in ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "shift_jis", "gb18030")
     },
-    "separator": {",": "Comma", ";": "Semicolon", "tab": "Tab", "|": "Bar", " ": "Space"},
+    "separator": {",": "Comma", ";": "Semicolon", "tab": "Tab", "|": "Bar", " ": "Space", "none": "None"},
     "quote": {
         '"': "Double quote",
         "'": "Single quote",

@@ -213,3 +213,10 @@ def test_any_text_that_csv_writes_comes_back(read, texts, separator):
     file = io.StringIO()
     csv.writer(file, delimiter=separator).writerows([("n", "text"), *enumerate(texts)])
     assert read(file.getvalue()).cells == {"n": list(range(len(texts))), "text": texts}
+
+
+def test_with_no_separator_each_line_stays_one_cell_also_in_later_files(read):
+    first = read('Line\na,1\nb,2,3\n"c,4"\n', separator="none")
+    assert (first.cells, first.warnings) == ({"Line": ["a,1", "b,2,3", "c,4"]}, "")
+    assert read("Line\nd;5\ne;6\n", after=first).cells == {"Line": ["d;5", "e;6"]}
+    assert read("K;N\nd;5\n", after=first, separator=";").cells == {"K": ["d"], "N": [5]}
