@@ -55,6 +55,7 @@ class Input(Wildcards):
     """With the connection's own."""
     fields: list[_Field] = []
     selected_fields: list[str] | None = None
+    restricted_fields: dict[str, str] = {}
     user_renamed_fields: dict[str, str] = {}
     relation: _Relation = _Relation.model_construct()
     # Text files:
@@ -125,14 +126,21 @@ class Input(Wildcards):
 
     def may_be_spaced(self, columns: Sequence[Column]) -> bool:
         """Whether Prep found several fields where we found one: it also takes a space for a separator."""
-        fields = [field for field in self.fields if field.name not in self._generated]
         found = [column for column in columns if column.name not in self._generated]
-        return self.separator == _AUTOMATIC and len(found) == 1 < len(fields)
+        return self.separator == _AUTOMATIC and len(found) == 1 < len(self._names_in_file)
+
+    @property
+    def _is_text(self) -> bool:
+        return bool(self.separator) or self.connection_attributes.get("class") == "textscan"
+
+    @property
+    def _names_in_file(self) -> list[str]:
+        return [field.name for field in self.fields if field.name not in self._generated]
 
     @property
     def _has_header(self) -> bool:
         """For a sheet, only the fields' names tell: without a header they are F1, F2 and so on."""
-        names = [field.name for field in self.fields if field.name not in self._generated]
+        names = self._names_in_file
         return self.contains_headers and not (names and all(map(_UNNAMED.fullmatch, names)))
 
     @property
@@ -148,11 +156,14 @@ class Input(Wildcards):
 
     def _text_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {}
-        if self.separator and self.separator != _AUTOMATIC:
+        # For a file of one column Prep saves no separator. Authors also pick one that does not occur.
+        if self._is_text and len(self._names_in_file) == 1 and self.separator != ",":
+            options["separator"] = "none"
+        elif self.separator and self.separator != _AUTOMATIC:
             options["separator"] = self.separator
         if self.text_qualifier in ('"', "'"):
             options["quote"] = self.text_qualifier
-        if self.separator and self.locale.startswith("en"):
+        if self._is_text and self.locale.startswith("en"):
             options["decimal"] = "."
         with suppress(LookupError, ValueError):  # For UTF-8, and for ICU's own names, the file decides.
             if not (encoding := codecs.lookup(self.char_set).name).startswith("utf"):
@@ -242,9 +253,10 @@ class Input(Wildcards):
             )
         for note in self.union_notes:
             chain.note(note)
+        _rename_present(chain, self.restricted_fields)
         if self.selected_fields is not None:
             KeepOnlyColumns.model_construct(column_names=self.selected_fields).apply(chain)
-        chain.rename({old: new for old, new in self.user_renamed_fields.items() if old in chain.columns})
+        _rename_present(chain, self.user_renamed_fields)
         return chain
 
     def _declare(self, chain: Chain, field: _Field) -> None:
@@ -253,7 +265,7 @@ class Input(Wildcards):
         cells = field_reference(name)
         if wanted == "date" and found == "string" and self.locale != "en_US":
             chain.calculate(name, f"DATE(IFNULL(DATEPARSE('d/M/y', {cells}), DATETIME({cells})))")
-        elif wanted == "date" and found == "integer" and self.separator:
+        elif wanted == "date" and found == "integer" and self._is_text:
             chain.calculate(name, f"DATE(STR({cells}))")
         elif wanted == "integer" and found in ("float", "decimal", "string"):
             chain.cut(name)
@@ -261,6 +273,10 @@ class Input(Wildcards):
             chain.convert(name, wanted)
         if wanted == "string" and field.collation.endswith(("_S1", "_S2")):
             chain.ignore_case(name)
+
+
+def _rename_present(chain: Chain, names: Mapping[str, str]) -> None:
+    chain.rename({old: new for old, new in names.items() if old in chain.columns})
 
 
 def _keeps_row_number(node: Node) -> bool:

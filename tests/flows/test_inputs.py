@@ -1,6 +1,7 @@
 """Input steps as the earliest and the latest versions of Prep save them."""
 
 import openpyxl
+import pytest
 from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.table import Table
 
@@ -42,6 +43,24 @@ def test_a_declared_whole_number_loses_no_fraction_in_silence(ws, tmp_path):
     ws.containers.put("In", tmp_path / "next.csv")
     [warning] = ws.containers.refresh("Output").warnings
     assert "`N` lost their fractions" in warning and "2 rows" in warning
+
+
+@pytest.mark.parametrize("separator", [None, "A", "|"])
+def test_lines_that_prep_reads_whole_are_not_split(ws, tmp_path, separator):
+    flow = Drawing()
+    flow.output(flow.csv("In", "Line\na,1\nb,2\n", fields(Line="string"), separator=separator))
+    assert results(ws, flow, tmp_path)["Output"] == {"Line": ["a,1", "b,2"]}
+    (tmp_path / "next.csv").write_text("Line\nc,3\nd,4\n")
+    ws.containers.put("In", tmp_path / "next.csv")
+    ws.containers.refresh("Output")
+    assert ws.containers.read("Output").to_dict("list") == {"Line": ["c,3", "d,4"]}
+
+
+def test_an_input_renames_fields(ws, tmp_path):
+    flow = Drawing()
+    names = {"restrictedFields": {"A": "First"}, "userRenamedFields": {"B": "Second"}}
+    flow.csv("In", "A,B\n1,2\n", fields(A="integer", B="integer"), selectedFields=["First", "B"], **names)
+    assert results(ws, flow, tmp_path) == {"In": {"First": [1], "Second": [2]}}
 
 
 def test_a_workbook_can_stand_for_a_database_table(ws, tmp_path):
