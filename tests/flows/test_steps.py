@@ -91,6 +91,14 @@ def test_renaming_many_fields(ws, tmp_path):
             {"selectionRule": {"columnNamePrefix": "b"}, "includedColumns": []},
             {"type": "addColumnSuffixOperation", "columnNameSuffix": "!"},
         ),
+        "by ending": (
+            {"selectionRule": {"fieldNameSuffix": "b"}},
+            {"type": "addColumnSuffixOperation", "columnNameSuffix": "!"},
+        ),
+        "by part": (
+            {"selectionRule": {"fieldNameSubStr": "_a"}},
+            {"type": "addColumnSuffixOperation", "columnNameSuffix": "!"},
+        ),
         "listed": (
             {"includedColumns": ["a_b", "Gone"]},
             {"type": "replaceColumnAllSubStringOperation", "existingSubString": "_", "newSubString": " "},
@@ -106,6 +114,8 @@ def test_renaming_many_fields(ws, tmp_path):
         "prefix": ["xb", "b_a"],
         "suffix": ["a_b", "b"],
         "by rule": ["a_b", "b_a!"],
+        "by ending": ["a_b!", "b_a"],
+        "by part": ["a_b", "b_a!"],
         "listed": ["a b", "b_a"],
     }
 
@@ -273,6 +283,33 @@ def test_an_aggregate_groups_by_a_level_of_a_date(ws, tmp_path):
     assert results(ws, flow, tmp_path)["Aggregate"] == {
         "Day": [1, 3],
         "Day-1": [date(2025, 1, 9), date(2024, 3, 1)],
+    }
+
+
+def test_an_aggregate_groups_by_the_start_of_a_period(ws, tmp_path):
+    flow = Drawing()
+    text = "Day,N\n2024-01-05,1\n2025-01-09,2\n2024-01-31,4\n"
+    source = flow.csv("In", text, fields(Day="date", N="integer"))
+    for function in "GroupByTruncMonth", "GroupByMonthStart":
+        months = aggregate(["Day"], function, N="SUM")
+        months["groupByFields"][0]["function"] = function
+        flow.step(months, Default=source)
+    expected = {"Day": [date(2024, 1, 1), date(2025, 1, 1)], "N": [5, 2]}
+    assert list(results(ws, flow, tmp_path).values()) == [expected, expected]
+    assert "by the start of its month" in ws.containers.check_flow(flow.save(tmp_path), prefix="2 ").notes[0]
+    months["groupByFields"][0]["function"] = "GroupByFiscalMonth"
+    [problem] = ws.containers.check_flow(flow.save(tmp_path), prefix="2 ").problems
+    assert "`GroupByFiscalMonth`, which is not known" in problem
+
+
+def test_merged_fields_replace_no_other_field(ws, tmp_path):
+    flow = Drawing()
+    source = flow.csv("In", "A,B,C\n,2,3\n1,,4\n", fields(A="integer", B="integer", C="integer"))
+    flow.clean(source, node("MergeColumns", mergedColumnName="C", mergeColumnsList=["A", "B"]), name="Taken")
+    flow.clean(source, node("MergeColumns", mergeColumnsList=["A", "B"]), name="Unnamed")
+    assert results(ws, flow, tmp_path) == {
+        "Taken": {"C": [3, 4], "C-1": [2, 1]},
+        "Unnamed": {"C": [3, 4], "A & B": [2, 1]},
     }
 
 

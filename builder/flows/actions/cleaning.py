@@ -6,6 +6,7 @@ from builder.flows.actions.base import Action, Formula, saved_literal
 from builder.flows.chain import Chain, stacked
 from builder.flows.saved import TYPES, Refusal, Saved
 from builder.formulas import field_reference
+from builder.model.recipes.naming import free_name
 from builder.model.recipes.steps import Keep
 
 # A change of type reads more than a formula does: $1,200, 95%, and a whole column with the day first.
@@ -117,7 +118,7 @@ class Remap(Action):
 
 
 class MergeColumns(Action):
-    merged_column_name: str
+    merged_column_name: str = ""
     merge_columns_list: list[str]
 
     def apply(self, chain: Chain) -> None:
@@ -129,5 +130,6 @@ class MergeColumns(Action):
             for name in names:
                 chain.convert(name, "string")
         formula = reduce(lambda first, second: f"IFNULL({first}, {second})", map(field_reference, names))
-        chain.calculate(self.merged_column_name, formula)
-        chain.remove([name for name in names if name != self.merged_column_name])
+        merged = free_name(self.merged_column_name or " & ".join(names), chain.columns.keys() - names)
+        chain.calculate(merged, formula)
+        chain.remove([name for name in names if name != merged])

@@ -1,6 +1,6 @@
 """Renaming one field, or many by a rule."""
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from builder.flows.actions.base import Action
 from builder.flows.chain import Chain
@@ -18,8 +18,8 @@ class RenameColumn(Action):
 class _Rule(Saved):
     type: str = Field(default="", pattern="^(contains|prefix|suffix)BasedColumnsSelection$")
     column_name_prefix: str = ""
-    column_name_sub_str: str = ""
-    column_name_suffix: str = ""
+    column_name_sub_str: str = Field("", validation_alias=AliasChoices("columnNameSubStr", "fieldNameSubStr"))
+    column_name_suffix: str = Field("", validation_alias=AliasChoices("columnNameSuffix", "fieldNameSuffix"))
 
     def takes(self, name: str) -> bool:
         is_framed = name.startswith(self.column_name_prefix) and name.endswith(self.column_name_suffix)

@@ -1,6 +1,7 @@
 """Aggregates, both pivots and new rows."""
 
 import glob
+import re
 from datetime import date
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -15,10 +16,12 @@ from builder.model.recipes import steps
 from builder.model.recipes.naming import free_name
 
 _WILDCARDS = {"contains": "*{}*", "startswith": "{}*", "endswith": "*{}"}
-_DATE_PARTS = {
-    f"GroupBy{part.title()}": part
-    for part in ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
-}
+_DATE_LEVEL = re.compile(
+    r"GroupBy(?:{0})?(?P<part>Year|Quarter|Month|Week|Day|Hour|Minute|Second)(?:{0})?".format(
+        "(?:Date)?Trunc(?:ated?)?|Start(?:Of)?"
+    )
+)
+"""No flow has shown how Prep names the start of a period, so any plain name for it will do."""
 _FILLS = {"LAST": "previous", "NULL": "null", "ZERO": "zero"}
 
 
@@ -47,7 +50,7 @@ class Aggregate(Action):
 
     def model_post_init(self, context: object) -> None:
         for field in self.group_by_fields:
-            if field.function not in ("GroupBy", *_DATE_PARTS):
+            if field.function != "GroupBy" and not _DATE_LEVEL.fullmatch(field.function):
                 raise Refusal(
                     f"It groups `{field.column_name}` by the level `{field.function}`, which is not known. "
                     "In Prep, calculate that level with DATETRUNC first."
@@ -81,12 +84,19 @@ class Aggregate(Action):
 
 def _grouped(chain: Chain, field: _Aggregated) -> str:
     """The column to group by. A level of a date gets its own, since the date may be aggregated too."""
-    if field.function not in _DATE_PARTS:
+    level = _DATE_LEVEL.fullmatch(field.function)
+    if level is None:
         return field.column_name
-    part = _DATE_PARTS[field.function]
+    part, cells = level["part"].lower(), field_reference(field.column_name)
+    if field.function == f"GroupBy{level['part']}":
+        meaning, formula = "number", f"DATEPART('{part}', {cells})"
+    else:
+        meaning, formula = "start", f"DATETRUNC('{part}', {cells})"
+        if chain.find(field.column_name).type == "date":
+            formula = f"DATE({formula})"
     name = free_name(f"{field.column_name} ({part})", chain.columns)
-    chain.calculate(name, f"DATEPART('{part}', {field_reference(field.column_name)})")
-    chain.note(f"`{field.column_name}` is grouped by the number of its {part}. Check that in Prep.")
+    chain.calculate(name, formula)
+    chain.note(f"`{field.column_name}` is grouped by the {meaning} of its {part}. Check that in Prep.")
     return name
 
 
