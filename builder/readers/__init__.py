@@ -17,6 +17,7 @@ from builder.readers.contents import Contents, Documents
 from builder.readers.findings import Findings, explained, short
 from builder.readers.formats.extracts import ExportExtract
 from builder.readers.formats.frames import open_frame
+from builder.readers.formats.workbooks.cropping import cropped
 from builder.readers.formats.workbooks.sheet import Sheet
 from builder.readers.inference.names import folded, lack_their_header
 from builder.readers.inputs import Input, inputs_of, name_of
@@ -95,7 +96,7 @@ def _contents(
 ) -> Contents:
     if isinstance(each.data, Sheet):
         findings.sheet = short(each.data.name)
-        return each.data.cropped(findings)
+        return cropped(each.data, findings)
     if each.is_frame:
         return open_frame(each.data, findings)
     return formats.open_file(each.data, findings, stack, progress, export_extract)

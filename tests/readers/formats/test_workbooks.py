@@ -245,6 +245,18 @@ def test_a_table_whose_header_row_is_turned_off_keeps_its_names_and_first_row(re
     assert read(path, cells="Sales", header_rows=1).cells == {"North": ["South"], "high": ["low"]}
 
 
+def test_such_a_table_keeps_its_empty_columns_and_outweighs_earlier_options(read, workbook):
+    def name(sheet):
+        columns = [TableColumn(i, name=name) for i, name in enumerate(["First", "Shop", "Last"], 1)]
+        sheet.add_table(Table(displayName="Sales", ref="A1:C2", headerRowCount=0, tableColumns=columns))
+        sheet["B1"], sheet["B2"] = "North", "South"
+
+    path = workbook(name, Data=[])
+    earlier = read(path, cells="Sales", header_rows=1)
+    expected = {"First": [None, None], "Shop": ["North", "South"], "Last": [None, None]}
+    assert read(path, cells="Sales").cells == read(path, after=earlier).cells == expected
+
+
 def test_a_formula_with_no_result_is_reported_only_within_the_range(read, workbook):
     path = workbook(Data=[["a", "b", "=1"], [1, "=2", "=3"], [4, 5], ["=6"]])
     assert [cell.value for cell in read(path, cells="A1:B3").report.bad_cells] == ["=2"]

@@ -12,6 +12,7 @@ from builder.model.progress import Progress
 from builder.model.reading import ReadOptions
 from builder.model.wording import listing
 from builder.readers.findings import Findings, short
+from builder.readers.formats.workbooks.cropping import cropped
 from builder.readers.formats.workbooks.opening import Workbook, opened
 from builder.readers.formats.workbooks.sheet import Sheet, load
 from builder.readers.grid import is_value
@@ -32,7 +33,7 @@ def open_workbook(path: Path, findings: Findings, progress: Progress) -> Sheet:
         ):
             _offer_stacking(sheet, workbook, findings)
     findings.sheet = short(sheet.name)
-    return sheet.cropped(findings)
+    return cropped(sheet, findings)
 
 
 def sheets_with_tables(path: Path, source: str, findings: Findings, progress: Progress) -> list[Sheet]:

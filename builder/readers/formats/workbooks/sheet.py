@@ -3,18 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 
 import pyarrow as pa
 import xlrd
 
-from builder.model.errors import ReadError
-from builder.model.reading import CELL_RANGE
 from builder.model.wording import count, listing
 from builder.readers import limits
 from builder.readers.findings import Findings
-from builder.readers.formats.workbooks.details import Details, Merge, NamedRange, Place, column_number
+from builder.readers.formats.workbooks.details import Details, Merge, Place
 from builder.readers.formats.workbooks.opening import Workbook
 from builder.readers.grid import (
     CODE_NAME,
@@ -45,43 +43,6 @@ class Sheet:
     separator: str | None = None
     header: Header | None = None
 
-    def cropped(self, findings: Findings) -> "Sheet":
-        """With all cells outside a range such as `C22:G26` empty, so that the others keep their places."""
-        name = findings.options.range_name
-        cells, total_rows, names = self._named(name) if name else NamedRange(findings.options.cells or "")
-        if not (corners := CELL_RANGE.fullmatch(cells)):
-            return self
-        first_letters, first_row, last_letters, last_row = corners.groups()
-        first, last = (
-            column_number(letters.encode()) - 1 - self.left for letters in (first_letters, last_letters)
-        )
-        below = self.rows[int(last_row) + total_rows :][:1]
-        if not findings.given.cells and any(any(row[max(first, 0) : last + 1]) for row in below):
-            findings.warn(
-                f"Only {cells} was read, as in an earlier upload, but the table goes on below it. "
-                + (f"Extend `{name}` in the workbook." if name else "Set `cells` again.")
-            )
-        rows = [
-            [text if first <= column <= last else "" for column, text in enumerate(row)]
-            if number >= int(first_row)
-            else []
-            for number, row in enumerate(self.rows[: int(last_row)], 1)
-        ]
-        header = None
-        if names:
-            by_column = dict(enumerate(names, first))
-            width = max(map(len, rows), default=0)
-            header = Header(int(first_row) - 1, 0, [by_column.get(i, "") for i in range(width)])
-        details = self.details and self.details.within(
-            range(int(first_row) - 1, int(last_row)), range(first + self.left, last + self.left + 1)
-        )
-        return replace(self, rows=rows, details=details, header=header)
-
-    def _named(self, name: str) -> NamedRange:
-        if (named := (self.details or Details()).range_named(name)) is None:
-            raise ReadError(f"Sheet `{self.name}` has no table or named range `{name}`.")
-        return named
-
     def first_rows(self, rows: int) -> Rows:
         return self.rows[:rows]
 
@@ -105,7 +66,7 @@ class Sheet:
             ]
             yield chunk_from_rows(rows, range(start + 1, start + len(rows) + 1), len(header.names))
 
-    def _cell(self, row: int, column: int) -> str:
+    def cell(self, row: int, column: int) -> str:
         return self.rows[row][column] if row < len(self.rows) and 0 <= column < len(self.rows[row]) else ""
 
     def _report(self, details: Details, header: Header, findings: Findings) -> None:
@@ -132,7 +93,7 @@ class Sheet:
         """Amounts in several currencies get their signs back, unless another column tells them apart."""
         columns: dict[int, dict[int, str]] = defaultdict(dict)
         for (row, column), currency in details.currencies.items():
-            if row >= header.end and self._cell(row, column - self.left):
+            if row >= header.end and self.cell(row, column - self.left):
                 columns[column - self.left][row] = currency
         changed = {}
         for column, currencies in columns.items():
@@ -157,7 +118,7 @@ class Sheet:
         """A label merged over several rows belongs to each. An amount does not: it would be summed twice."""
         columns: dict[int, list[Merge]] = defaultdict(list)
         for merge in details.merges:
-            if merge.first_row >= header.end and self._cell(
+            if merge.first_row >= header.end and self.cell(
                 merge.first_row, column := merge.column - self.left
             ):
                 columns[column].append(merge)

@@ -37,7 +37,7 @@ def find_header(grid: Grid, findings: Findings) -> Header:
     given = findings.given
     if given.header_row and not any(map(any, rows[given.header_row - 1 :])):
         raise ReadError(f"header_row is {given.header_row}, but the table ends before that row.")
-    options = findings.hints.replace(**given.given)
+    options = findings.hints.replace(**given.given) if findings.options.verbatim else given
     if grid.header and options.header_row is None and options.header_rows is None:
         return grid.header
     if findings.options.verbatim:
