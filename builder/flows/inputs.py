@@ -156,11 +156,10 @@ class Input(Wildcards):
 
     def _text_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {}
-        # For a file of one column Prep saves no separator. Authors also pick one that does not occur.
-        if self._is_text and len(self._names_in_file) == 1 and self.separator != ",":
-            options["separator"] = "none"
-        elif self.separator and self.separator != _AUTOMATIC:
+        if self.separator and self.separator != _AUTOMATIC:
             options["separator"] = self.separator
+        elif self._is_text and len(self._names_in_file) == 1:
+            options["separator"] = "none"
         if self.text_qualifier in ('"', "'"):
             options["quote"] = self.text_qualifier
         if self._is_text and self.locale.startswith("en"):
@@ -255,7 +254,8 @@ class Input(Wildcards):
             chain.note(note)
         _rename_present(chain, self.restricted_fields)
         if self.selected_fields is not None:
-            KeepOnlyColumns.model_construct(column_names=self.selected_fields).apply(chain)
+            selected = [self.restricted_fields.get(name, name) for name in self.selected_fields]
+            KeepOnlyColumns.model_construct(column_names=selected).apply(chain)
         _rename_present(chain, self.user_renamed_fields)
         return chain
 

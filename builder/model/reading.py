@@ -116,8 +116,8 @@ class ReadOptions(Authored):
     def _one_character(cls, separator: str | None) -> str | None:
         if separator in ("tab", "\\t"):
             return "\t"
-        if separator is None or separator == "none":
-            return separator
+        if separator is None or separator.lower() == "none":
+            return separator and "none"
         if len(separator) != 1 or not separator.isascii() or separator in '\0\r\n"':
             raise ValueError("Give one ASCII character such as ; or the word tab or none")
         return separator

@@ -95,6 +95,10 @@ class Findings:
         return self.hints.sheet if self.given.sheet is None else self.given.sheet
 
     @property
+    def is_one_column(self) -> bool:
+        return (self.given.separator or self.hints.separator) == "none"
+
+    @property
     def sheet_patterns(self) -> list[str]:
         """Empty if just one sheet is to be read."""
         if self.options.sheets and self.given.sheet is None:

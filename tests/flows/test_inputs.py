@@ -56,10 +56,21 @@ def test_lines_that_prep_reads_whole_are_not_split(ws, tmp_path, separator):
     assert ws.containers.read("Output").to_dict("list") == {"Line": ["c,3", "d,4"]}
 
 
-def test_an_input_renames_fields(ws, tmp_path):
+def test_a_saved_separator_holds_for_an_input_of_one_field(ws, tmp_path):
+    flow = Drawing()
+    flow.csv("Grown", "Id;Other\n1;x\n", fields(Id="integer"), separator=";")
+    flow.csv("In", "1\n2\n", fields(F1="integer"), separator=";", containsHeaders=False)
+    assert results(ws, flow, tmp_path)["Grown"] == {"Id": [1], "Other": ["x"]}
+    (tmp_path / "next.csv").write_text("3;x\n4;y\n")
+    ws.containers.put("In", tmp_path / "next.csv")
+    assert ws.containers.read("In")["Column 1"].tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("selected", ["A", "First"])
+def test_an_input_renames_fields(ws, tmp_path, selected):
     flow = Drawing()
     names = {"restrictedFields": {"A": "First"}, "userRenamedFields": {"B": "Second"}}
-    flow.csv("In", "A,B\n1,2\n", fields(A="integer", B="integer"), selectedFields=["First", "B"], **names)
+    flow.csv("In", "A,B\n1,2\n", fields(A="integer", B="integer"), selectedFields=[selected, "B"], **names)
     assert results(ws, flow, tmp_path) == {"In": {"First": [1], "Second": [2]}}
 
 

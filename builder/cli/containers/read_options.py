@@ -27,7 +27,7 @@ def _flags(
         bool | None, option("Take the first filled row for names and all others for data.")
     ] = None,
     encoding: Annotated[str | None, option("A text file's encoding, such as cp1252.")] = None,
-    separator: Annotated[str | None, option("The character between cells, tab or none.")] = None,
+    separator: Annotated[str | None, option("A character, or the word tab or none.")] = None,
     quote: Annotated[str | None, option("The character around quoted cells, backslash or none.")] = None,
     header_row: Annotated[int | None, option("The row in which the table starts, from 1.")] = None,
     header_rows: Annotated[int | None, option("How many rows hold column names; 0 for none.")] = None,

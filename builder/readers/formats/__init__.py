@@ -66,6 +66,8 @@ def open_file(
         return open_workbook(path, findings, progress)
 
     path = as_utf8(path, findings, stack)
+    if findings.is_one_column:
+        return open_delimited(path, findings, stack, progress)
     start = head_of(path).decode("utf-8-sig", "ignore").lstrip()
     is_json = re.search(r"(?i)\.(?:jsonl?|ndjson)(?:\.gz)?$", findings.source)
     if is_json or re.match(r'(?:\[\s*)?\{\s*"', start):

@@ -12,7 +12,7 @@ from pathlib import Path
 from builder.model.errors import ReadError
 from builder.readers import limits
 from builder.readers.findings import Findings, short
-from builder.readers.formats.separators import NO_SEPARATOR, SEPARATORS, find_separator
+from builder.readers.formats.separators import NO_SEPARATOR, SEPARATORS, separator_of
 from builder.readers.grid import is_value
 from builder.readers.spool import scratch_file
 
@@ -81,18 +81,16 @@ def with_dialect(path: Path, findings: Findings, stack: ExitStack) -> TextFile:
     """The file itself, or a copy in the plain dialect that Arrow parses."""
     lines = _sample(path)
     quote = {"'": "'", "none": None}.get(findings.options.quote or "", '"')
-    is_one_column = (findings.given.separator or findings.hints.separator) == "none"
-    if quote == '"' and not is_one_column and _are_wrapped(lines):
+    if quote == '"' and not findings.is_one_column and _are_wrapped(lines):
         findings.warn("Each line is wrapped in quotes, as if it were one cell. These quotes were taken off.")
         path = _unwrapped(path, stack)
         lines = _sample(path)
-    separator = NO_SEPARATOR if is_one_column else findings.given.separator or find_separator(lines, findings)
-    file = TextFile(path, separator, quote)
+    file = TextFile(path, separator_of(lines, findings), quote)
     if findings.options.quote == "backslash":
         file = _unescaped(file, stack)
     if file.separator == " " or _is_padded(lines, file.separator):
         file = _copy(file.records(skipinitialspace=True), file.separator, stack)
-    elif file.separator == NO_SEPARATOR and not is_one_column:
+    elif file.separator == NO_SEPARATOR and not findings.is_one_column:
         file = _split_at_spaces(file, lines, findings, stack)
     with file.path.open(encoding="utf-8-sig", errors="replace") as text:
         head = text.read(_HEAD_CHARACTERS)

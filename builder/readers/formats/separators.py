@@ -15,12 +15,20 @@ _BADLY_CUT = re.compile(r'[,;|\t](?! )|^"|"$')
 """In prose, a space follows a comma or a semicolon."""
 
 
-def find_separator(lines: list[str], findings: Findings) -> str:
+def separator_of(lines: list[str], findings: Findings) -> str:
+    if not findings.is_one_column:
+        return findings.given.separator or _find_separator(lines, findings)
+    if lines and not findings.given.separator:
+        _warn_of_a_table(lines, findings)
+    return NO_SEPARATOR
+
+
+def _find_separator(lines: list[str], findings: Findings) -> str:
     filled = [line.strip("\r\n") for line in lines if line.strip()]
     hint = findings.hints.separator
     if declared := re.fullmatch(r'"?sep=([\t -~])"?', filled[0] if filled else ""):
         separator = declared[1]
-    elif hint and all(hint in line for line in filled[:10]):
+    elif hint and (all(hint in line for line in filled[:10]) or _kept_lines_whole(findings)):
         separator = hint
     elif filled and not set(filled[0]) & set(SEPARATORS) and all(map(_is_one_cell, filled[1:])):
         separator = ""
@@ -32,6 +40,22 @@ def find_separator(lines: list[str], findings: Findings) -> str:
         return NO_SEPARATOR
     findings.guess("separator", separator, f"Cells are separated by {SEPARATORS.get(separator, separator)}.")
     return separator
+
+
+def _kept_lines_whole(findings: Findings) -> bool:
+    """Whether the last upload was verbatim, and its separator did not occur: a flow's way to read lines."""
+    if not (findings.options.verbatim and findings.previous):
+        return False
+    return len({column.name for column in findings.previous.columns} - {findings.options.source_column}) == 1
+
+
+def _warn_of_a_table(lines: list[str], findings: Findings) -> None:
+    """For lines that stay whole only because those of an earlier upload did."""
+    if found := [word for separator, word in SEPARATORS.items() if all(separator in line for line in lines)]:
+        findings.warn(
+            f"Each line is one cell, as in an earlier upload, but all hold {found[0]}. "
+            "If it is a table, set `separator`."
+        )
 
 
 def _best_separator(lines: list[str], candidates: Collection[str]) -> str:

@@ -220,3 +220,14 @@ def test_with_no_separator_each_line_stays_one_cell_also_in_later_files(read):
     assert (first.cells, first.warnings) == ({"Line": ["a,1", "b,2,3", "c,4"]}, "")
     assert read("Line\nd;5\ne;6\n", after=first).cells == {"Line": ["d;5", "e;6"]}
     assert read("K;N\nd;5\n", after=first, separator=";").cells == {"K": ["d"], "N": [5]}
+
+
+def test_a_table_that_meets_an_earlier_separator_none_gets_a_warning(read):
+    first = read("Line\na,1\n", separator="none")
+    assert read("Line\nb,2\n", after=first).warnings == ""
+    assert "as in an earlier upload, but all hold commas" in read("K,N\nb,2\n", after=first).warnings
+
+
+@pytest.mark.parametrize("line", ['{"a": 1, "b": 2}', "<html><p>a, b</p>"])
+def test_with_no_separator_json_and_markup_are_lines_too(read, line):
+    assert read(f"{line}\n", separator="None", header_rows=0).cells == {"Column 1": [line]}
