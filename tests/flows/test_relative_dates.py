@@ -94,6 +94,7 @@ def test_the_import_says_which_range_it_took(ws, tmp_path):
         A=relative(MONTH, LAST_FEW),
         B=relative(DAY, PREVIOUS, isIncludingNullValues=True),
         C=relative(YEAR, TO_DATE, isAnchoredRelativeToTimeInterval=True),
+        D=relative(WEEK, LAST_FEW, lastTimeIntervalAmount=1),
     )
     assert ws.containers.check_flow(flow.save(tmp_path)).notes == [
         f"Step `{step}`: The filter on `At` is taken to keep {kept}. Check that in Prep."
@@ -101,6 +102,7 @@ def test_the_import_says_which_range_it_took(ws, tmp_path):
             ("A", "the last 3 months, this one among them"),
             ("B", "the previous day, and NULL"),
             ("C", "the year to date, as seen from 2024-01-01"),
+            ("D", "this week"),
         )
     ]
 
@@ -111,8 +113,10 @@ def test_a_range_that_makes_no_sense_is_refused(ws, tmp_path):
         Selection=relative(YEAR, 9),
         Amount=relative(YEAR, LAST_FEW, lastTimeIntervalAmount=0),
         Anchor=relative(YEAR, THIS, isAnchoredRelativeToTimeInterval=True, timeIntervalAnchor=None),
+        Moment=relative(YEAR, THIS, isAnchoredRelativeToTimeInterval=True, timeIntervalAnchor="9" * 20),
         Field=relative(YEAR, THIS, columnName="Id"),
     )
     problems = ws.containers.check_flow(flow.save(tmp_path)).problems
-    causes = "timeIntervalDiscretization", "filterSelection", "0 years", "no date", "`Id` holds no dates"
-    assert [cause in problem for cause, problem in zip(causes, problems, strict=True)] == [True] * 5
+    causes = "Discretization", "filterSelection", "0 years", "to no date", "9` is no date", "holds no dates"
+    for cause, problem in zip(causes, problems, strict=True):
+        assert cause in problem

@@ -120,6 +120,15 @@ def test_renaming_many_fields(ws, tmp_path):
     }
 
 
+def test_an_unknown_rule_for_renaming_is_not_taken_for_all_fields(ws, tmp_path):
+    flow = Drawing()
+    rule = {"selectionRule": {"type": "prefixBasedColumnsSelection", "laterKey": "N"}}
+    how = {"type": "addColumnSuffixOperation", "columnNameSuffix": "!"}
+    flow.clean(pets(flow), node("BulkRenameColumns", columnsSelection=rule, columnsOperation=how))
+    [problem] = ws.containers.check_flow(flow.save(tmp_path)).problems
+    assert "`laterKey`" in problem
+
+
 def test_cleaning(ws, tmp_path):
     flow = Drawing()
     flow.parameters["p1"] = {"name": "Step", "type": "integer", "currentValue": "-2"}
@@ -311,6 +320,8 @@ def test_merged_fields_replace_no_other_field(ws, tmp_path):
         "Taken": {"C": [3, 4], "C-1": [2, 1]},
         "Unnamed": {"C": [3, 4], "A & B": [2, 1]},
     }
+    [note] = ws.containers.check_flow(flow.save(tmp_path), prefix="2 ").notes
+    assert "Step `Taken`" in note and "`C-1`" in note
 
 
 def test_pivoted_values_replace_a_field_of_their_name(ws, tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
-from builder.flows.actions import cleaning, combining, filters, renaming, reshaping
+from builder.flows.actions import aggregating, cleaning, combining, filters, renaming, reshaping
 from builder.flows.actions.base import Action
 from builder.flows.saved import Node, Refusal
 
@@ -16,14 +16,8 @@ _ACTIONS: dict[str, type[Action]] = {
         *(cleaning.RemoveColumn, cleaning.RemoveColumns, cleaning.KeepOnlyColumns),
         *(filters.FilterOperation, filters.ValueFilter, filters.RangeFilter, filters.RichRangeFilter),
         *(filters.RichNullFilter, filters.RichWildcardFilter, filters.RichRelativeDateFilter),
-        *(
-            reshaping.Aggregate,
-            reshaping.Pivot,
-            reshaping.Unpivot,
-            reshaping.UnpivotExtended,
-            reshaping.NewRows,
-        ),
-        *(combining.SimpleJoin, combining.SimpleUnion),
+        *(reshaping.Pivot, reshaping.Unpivot, reshaping.UnpivotExtended, reshaping.NewRows),
+        *(aggregating.Aggregate, combining.SimpleJoin, combining.SimpleUnion),
     )
 } | {
     "DuplicateColumn": cleaning.AddColumn,

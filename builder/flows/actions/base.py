@@ -40,6 +40,9 @@ def saved_literal(saved: str | None) -> str:
 
 def saved_moment(saved: str) -> datetime:
     """Prep saves a date as milliseconds since 1970, or as text."""
-    if re.fullmatch(r"-?\d+(\.0)?", saved):
-        return datetime(1970, 1, 1) + timedelta(milliseconds=float(saved))
-    return datetime.fromisoformat(saved.strip("#")).replace(tzinfo=None)
+    try:
+        if re.fullmatch(r"-?\d+(\.0)?", saved):
+            return datetime(1970, 1, 1) + timedelta(milliseconds=float(saved))
+        return datetime.fromisoformat(saved.strip("#")).replace(tzinfo=None)
+    except (ValueError, OverflowError):
+        raise ValueError(f"The saved value `{saved}` is no date.") from None

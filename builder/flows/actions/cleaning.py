@@ -130,6 +130,9 @@ class MergeColumns(Action):
             for name in names:
                 chain.convert(name, "string")
         formula = reduce(lambda first, second: f"IFNULL({first}, {second})", map(field_reference, names))
-        merged = free_name(self.merged_column_name or " & ".join(names), chain.columns.keys() - names)
+        wanted = self.merged_column_name or " & ".join(names)
+        merged = free_name(wanted, chain.columns.keys() - names)
+        if merged != wanted:
+            chain.note(f"There is a field `{wanted}` already, so the merged one is `{merged}`.")
         chain.calculate(merged, formula)
         chain.remove([name for name in names if name != merged])

@@ -201,18 +201,22 @@ class RichRelativeDateFilter(Action):
         if self.filter_selection == _Selection.TO_DATE:
             test += f" AND DATE({cells}) <= {today}"
         if self.is_including_null_values:
-            test, kept = f"ISNULL({cells}) OR {test}", f"{kept}, and NULL"
+            test, kept = f"ISNULL({cells}) OR ({test})", f"{kept}, and NULL"
         _keep(chain, test)
         _say_assumed(chain, name, f"keep {kept}")
 
     def _range(self, period: str) -> tuple[int, int, str]:
         """Its first and its last period, where the current one is 0, and the range in words."""
         back, forth = self.last_time_interval_amount, self.next_time_interval_amount
+
+        def few(which: str, amount: int) -> str:
+            return f"this {period}" if amount == 1 else f"the {which} {amount} {period}s, this one among them"
+
         return {
             _Selection.PREVIOUS: (-1, -1, f"the previous {period}"),
             _Selection.THIS: (0, 0, f"this {period}"),
             _Selection.NEXT: (1, 1, f"the next {period}"),
-            _Selection.LAST_FEW: (1 - back, 0, f"the last {count(back, period)}, this one among them"),
-            _Selection.NEXT_FEW: (0, forth - 1, f"the next {count(forth, period)}, this one among them"),
+            _Selection.LAST_FEW: (1 - back, 0, few("last", back)),
+            _Selection.NEXT_FEW: (0, forth - 1, few("next", forth)),
             _Selection.TO_DATE: (0, 0, f"the {period} to date"),
         }[self.filter_selection]

@@ -1,10 +1,11 @@
 """Renaming one field, or many by a rule."""
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, ConfigDict, Field
 
 from builder.flows.actions.base import Action
 from builder.flows.chain import Chain
 from builder.flows.saved import Refusal, Saved
+from builder.model.wording import listing
 
 
 class RenameColumn(Action):
@@ -16,12 +17,18 @@ class RenameColumn(Action):
 
 
 class _Rule(Saved):
+    model_config = ConfigDict(extra="allow")
+
     type: str = Field(default="", pattern="^(contains|prefix|suffix)BasedColumnsSelection$")
     column_name_prefix: str = ""
     column_name_sub_str: str = Field("", validation_alias=AliasChoices("columnNameSubStr", "fieldNameSubStr"))
     column_name_suffix: str = Field("", validation_alias=AliasChoices("columnNameSuffix", "fieldNameSuffix"))
 
     def takes(self, name: str) -> bool:
+        texts = self.column_name_prefix, self.column_name_sub_str, self.column_name_suffix
+        unknown = [key for key, value in (self.model_extra or {}).items() if value]
+        if unknown and not any(texts):
+            raise Refusal(f"This way of choosing the fields to rename ({listing(unknown)}) is not known.")
         is_framed = name.startswith(self.column_name_prefix) and name.endswith(self.column_name_suffix)
         return is_framed and self.column_name_sub_str in name
 
