@@ -39,7 +39,7 @@ def import_flow(
         else:
             imported = ws.containers.import_flow(file, inputs, prefix, datasources=datasources)
             report, outputs = imported.report, list(imported.values())
-    warn([*report.notes, *(f"`{each.name}`: {warning}" for each in outputs for warning in each.warnings)])
+    warn(report.notes)
     if json:
         print_json(report)
         raise typer.Exit(1 if report.problems else 0)

@@ -1,8 +1,9 @@
 """Importing a Tableau Prep flow: find and read its inputs, then store them with its recipes, or nothing."""
 
 import os
+from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from builder.runtime.runtime import Runtime
 
 @dataclass(frozen=True)
 class _Upload:
+    step: str
     data: Any
     options: ReadOptions
     source: flows.Source
@@ -34,7 +36,7 @@ class _Upload:
 
 def check_flow(runtime: Runtime, path: Path, inputs: Mapping[str, Any], prefix: str) -> FlowReport:
     with flows.open_flow(path) as archive:
-        return _Import(runtime, archive, inputs, prefix).report
+        return _Import(runtime, archive, inputs, prefix).check()
 
 
 def import_flow(runtime: Runtime, path: Path, inputs: Mapping[str, Any], prefix: str) -> ImportedFlow:
@@ -61,7 +63,7 @@ class _Import:
             try:
                 sources[step] = self._source(step, input, given.get(step))
             except (flows.Refusal, ReadError, DefinitionError) as error:
-                problems.append(f"Input `{step}`: {str(error).removesuffix(' Nothing was stored.')}")
+                problems.append(_input_problem(step, error))
             container = sources[step].container if step in sources else None
             inputs.append(
                 FlowInput(step=step, wanted=input.wanted, container=container, existing=container in used)
@@ -80,6 +82,17 @@ class _Import:
             problems=problems + plan.problems,
         )
 
+    def check(self) -> FlowReport:
+        """Reads each input to its end, for the warnings and the faults that storing it would give."""
+        for upload in self._uploads:
+            try:
+                with self._read(upload.data, upload.options) as table:
+                    deque(table.batches, maxlen=0)
+                    self._note(upload.source.container, table.report().warnings)
+            except ReadError as error:
+                self.report.problems.append(_input_problem(upload.step, error))
+        return self.report
+
     def store(self) -> ImportedFlow:
         self.report.require_importable()
         made: dict[str, Container] = {}
@@ -94,7 +107,12 @@ class _Import:
             if isinstance(error, DefinitionError | ReadError):
                 raise FlowError(self.report.flow, str(error).removesuffix(" Nothing was stored.")) from error
             raise
+        for container in made.values():
+            self._note(container.name, container.warnings)
         return ImportedFlow({step: made[name] for step, name in self.report.outputs.items()}, self.report)
+
+    def _note(self, container: str, warnings: Sequence[str]) -> None:
+        self.report.notes.extend(f"`{container}`: {warning}" for warning in warnings)
 
     def _undo(self, made: Sequence[Container]) -> None:
         store = self._runtime.store
@@ -124,13 +142,15 @@ class _Import:
         for upload in self._uploads:  # Steps that read the same file in the same way share a container.
             if isinstance(first, Path) and upload.options == options and upload.files == data:
                 return upload.source
-        self._uploads.append(_Upload(data, options, flows.Source(self._names.take(step), columns)))
+        self._uploads.append(_Upload(step, data, options, flows.Source(self._names.take(step), columns)))
         return self._uploads[-1].source
 
     def _columns(self, data: Any, options: ReadOptions) -> Sequence[Column]:
-        export = partial(extracts.export, self._runtime.hyper)
-        with readers.read(data, options, export_extract=export) as table:
+        with self._read(data, options) as table:
             return table.columns
+
+    def _read(self, data: Any, options: ReadOptions) -> AbstractContextManager[readers.Table]:
+        return readers.read(data, options, export_extract=partial(extracts.export, self._runtime.hyper))
 
     def _files(self, input: flows.Input) -> list[Path]:
         if not input.file and not input.generated_inputs:
@@ -145,3 +165,7 @@ class _Import:
                 "Give a file or a container for this step."
             )
         return [self._archive.path(input.connection_id, name) for name in names]
+
+
+def _input_problem(step: str, error: Exception) -> str:
+    return f"Input `{step}`: {str(error).removesuffix(' Nothing was stored.')}"

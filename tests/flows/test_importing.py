@@ -236,3 +236,27 @@ def test_the_command_checks_and_imports(ws, tmp_path):
     done = cli("import-flow", path, "--input", f"Orders={orders}", "--datasources", "--json")
     assert json.loads(done.stdout)["outputs"] == {"Totals": "Totals"}
     assert ws.datasources.get("Totals").sources[0].container == "Totals"
+
+
+def test_an_import_reports_the_warnings_of_its_inputs_and_branches(ws, tmp_path):
+    workbook(tmp_path / "book.xlsx", Data=[["K", "N"], ["a", 1.5], ["b", "=1+1"]])
+    flow = Drawing()
+    declared, sheet = fields(K="string", N="integer"), {"table": "[Data$]"}
+    source = flow.input("LoadExcel", "In", {"filename": "book.xlsx"}, declared, relation=sheet)
+    flow.output(source, "A")
+    flow.output(source, "B")
+    [checked] = ws.containers.check_flow(flow.save(tmp_path)).notes
+    assert checked.startswith("`In`: 1 formula had no saved result")
+    read, computed = ws.containers.import_flow(flow.save(tmp_path)).report.notes
+    assert read == checked
+    assert computed.startswith("`In (typed)`: ") and "lost their fractions" in computed
+
+
+def test_a_check_finds_damage_among_the_rows(ws, tmp_path):
+    path = tmp_path / "in.parquet"
+    pd.DataFrame({"K": ["a", "b"] * 50}).to_parquet(path)
+    path.write_bytes(b"PAR1\x15" + b"\xff" * 20 + path.read_bytes()[25:])
+    flow = Drawing()
+    flow.csv("In", None, fields(K="string"))
+    [problem] = ws.containers.check_flow(flow.save(tmp_path), {"In": path}).problems
+    assert problem.startswith("Input `In`: `in.parquet` cannot be read")

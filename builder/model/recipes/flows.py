@@ -30,7 +30,7 @@ class FlowReport(Frozen):
     outputs: dict[str, str]
     """The container for each output step."""
     notes: list[str]
-    """Where the result may differ from Prep's, now or with later data."""
+    """Where the result may differ from Prep's, now or with later data, and each container's warnings."""
     problems: list[str]
 
     def require_importable(self) -> None:

@@ -31,6 +31,8 @@ def show(editor: Editor | None) -> None:
             _import()
         case ("Flow", _), _:
             _import_flow()
+        case ("Flow warnings", _), _:
+            _flow_warnings()
         case ("Rename", _), Editor() as editor:
             _rename(editor.draft)
         case ("Duplicate", _), Editor() as editor:
@@ -108,7 +110,19 @@ def _import() -> None:
 @st.dialog("Import a Prep flow", width="medium", on_dismiss=_close)
 def _import_flow() -> None:
     if outputs := flow_import.form():
-        _open(outputs[0])
+        if not flow_import.unseen_warnings():
+            _open(outputs[0])
+        session.choose("recipe", outputs[0])
+        ask("Flow warnings")
+        st.rerun()
+
+
+@st.dialog("Imported, with warnings", width="medium", on_dismiss=_close)
+def _flow_warnings() -> None:
+    ui.warnings(flow_import.unseen_warnings())
+    if st.button("Go on", type="primary"):
+        _close()
+        st.rerun()
 
 
 @st.dialog("Export", width="medium", on_dismiss=_close)

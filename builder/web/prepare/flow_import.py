@@ -16,6 +16,7 @@ from builder.web.widgets import ui
 
 _FLOWS = (".tfl", ".tflx")
 _CHECKED = "flow-checked"
+_UNSEEN = "flow-unseen-warnings"
 
 
 def form() -> list[str]:
@@ -47,8 +48,14 @@ def form() -> list[str]:
                 imported = containers.import_flow(path, inputs, prefix, datasources=datasources)
             advice = " Publish each once on Build." if datasources else ""
             ui.notify(f"Imported `{report.flow}`, with {count(len(imported), 'output')}.{advice}")
+            st.session_state[_UNSEEN] = [note for note in imported.report.notes if note not in report.notes]
             return [container.name for container in imported.values()]
     return []
+
+
+def unseen_warnings() -> list[str]:
+    """Those of the last import that its check could not give, since they come from computing the recipes."""
+    return list(st.session_state.get(_UNSEEN, ()))
 
 
 def _choose_inputs(found: FlowReport, flow: UploadedFile) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.flows.drawing import sales_flow
+from tests.flows.drawing import Drawing, fields, sales_flow
 from tests.support import column_of, eventually
 from tests.web.driving import settle
 from tests.web.test_browser import download, press
@@ -37,3 +37,21 @@ def test_an_uploaded_flow_ends_as_a_datasource_that_follows_a_new_file(ws, app, 
     ws.containers.put("sales Orders", orders)
     expect(tab.get_by_text("after a change")).to_be_visible()
     assert column_of(download(tab), "Units") == [7]
+
+
+def test_warnings_that_only_the_import_finds_are_shown(app, new_tab, tmp_path):
+    flow = Drawing()
+    source = flow.csv("In", "N\n1.5\n", fields(N="integer"))
+    flow.output(source, "A")
+    flow.output(source, "B")
+    tab = new_tab()
+    tab.goto(f"{app.url}/prepare")
+    press(tab, "Import a Prep flow")
+    dialog = tab.get_by_role("dialog")
+    dialog.locator("input[type=file]").set_input_files(flow.save(tmp_path))
+    expect(tab.get_by_text("Every step carries over")).to_be_visible()
+    dialog.get_by_role("button", name="Import").click()
+    expect(dialog.get_by_text("lost their fractions")).to_be_visible()
+    press(tab, "Go on")
+    expect(dialog).to_have_count(0)
+    expect(tab.get_by_text("flow In (typed)").first).to_be_visible()
