@@ -157,7 +157,8 @@ class Inbox:
         with (file.parent / _ATTEMPTS).open("ab") as counter:
             earlier = counter.tell()
             counter.write(b".")
-        if rule.container and (present := containers.find(rule.container)):
+        present = containers.find(rule.container) if rule.container else None
+        if present and containers.has_stamp(present, stamp):
             for version in containers.readable_history(present)[0]:
                 if version.reading.stamp == stamp:
                     return f"Loaded as {version}.", version
