@@ -238,7 +238,7 @@ def _value(parameter: Parameter) -> str:
                 return formulas.literal(saved_moment(str(value)).date())
             case "datetime":
                 return formulas.literal(saved_moment(str(value)))
-    except (ValueError, OverflowError):
+    except ValueError:
         raise Refusal(
             f"Its parameter `{parameter.name}` holds `{value}`, which is no {parameter.type}."
         ) from None
