@@ -56,7 +56,7 @@ def test_the_result_is_in_sight_at_both_ends_of_a_long_form(ws, app, tab):
         expect(tab.get_by_role("region", name="Times 0")).to_be_in_viewport(ratio=1)
 
     tab.get_by_test_id("stDataFrame").hover()
-    tab.get_by_role("button", name="Fullscreen").first.click()
+    tab.get_by_role("button", name="Fullscreen", exact=True).click()
     expect(tab.get_by_role("button", name="Close fullscreen")).to_be_visible()
     on_top = "document.elementFromPoint(100, 300).closest('[data-testid=stDataFrame]')"
     tab.wait_for_function(on_top)
