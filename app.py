@@ -28,9 +28,14 @@ def main() -> None:
     )
 
 
+def serve() -> None:
+    with frame.completing():
+        main()
+
+
 # Given a script in place of a function, Streamlit would serve pages/ directly, without sign-in.
 app = st.App(
-    main,
+    serve,
     routes=server.ROUTES,
     middleware=server.MIDDLEWARE,
     lifespan=server.lifespan,

@@ -67,13 +67,13 @@ datasources_tab, runs_tab, refreshes_tab, mappings_tab = st.tabs(
 if mappings_tab.open:
     with mappings_tab:
         mappings.show()
-    st.stop()
+    session.end_page()
 if refreshes_tab.open:
     seen = refreshes.pulse()
     with refreshes_tab:
         refreshes.show()
     live.watch(refreshes.pulse, seen)
-    st.stop()
+    session.end_page()
 
 overviews = ws.status()
 if runs_tab.open:

@@ -18,7 +18,7 @@ if not editor.datasource.sources:
     with ui.empty(":material/checklist:", "Nothing to build yet", "Pick containers and columns first."):
         if st.button("Go to Select", type="primary"):
             session.go("select", datasource=name)
-    st.stop()
+    session.end_page()
 
 with bar.right:
     toolbar.back(editor, "select")

@@ -20,13 +20,13 @@ linking.show()
 
 if files := uploads.drop_zone():
     uploads.review(files)
-    st.stop()
+    session.end_page()
 
 summaries = {summary.name: summary for summary in ws.views.container_summaries()}
 if not summaries:
     advice = "Drop files above, or link a collection or a query. You see what was read before it is stored."
     ui.empty(":material/database:", "No containers yet", advice)
-    st.stop()
+    session.end_page()
 
 fresh = [name for name in st.session_state.get("fresh_containers", ()) if name in summaries]
 if unused := [name for name in fresh if not ws.containers.used_by(name)]:

@@ -33,7 +33,7 @@ if not picked:
     ui.empty(
         ":material/view_column:", "Pick one or more containers", "Their columns and a preview appear here."
     )
-    st.stop()
+    session.end_page()
 
 with bar.right:
     toolbar.forward(editor, "build", "primary")

@@ -20,7 +20,7 @@ with ui.header("Triggers", "Let an ETL job, a dropped file or the clock start a 
         )
 if form.is_open():
     form.show()
-    st.stop()
+    session.end_page()
 
 
 def pulse() -> object:

@@ -1,16 +1,20 @@
 """What surrounds every page: sign-in, the sidebar, and errors in plain words."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
+from streamlit.errors import FragmentHandledException
 
 from builder.model.errors import BuilderError
 from builder.web import session
 from builder.web.auth import signin
-from builder.web.widgets import ui
+from builder.web.widgets import grids, ui
 
+_LOGGER = logging.getLogger("builder.app")
 _ASSETS = Path(__file__).parent / "assets"
 _SIGN_IN_CHECK_SECONDS = 5
 
@@ -31,13 +35,26 @@ def show(sections: Mapping[str, Sequence[Any]]) -> None:
         _turn_away(sign_in, method)
         return
     st.session_state["pages"] = {each.title.lower(): each for pages in sections.values() for each in pages}
+    grids.store_entries()
     ui.show_toasts()
-    with ui.attempt():
+    with ui.attempt(), suppress(session.PageEnded):
         page.run()
 
 
+@contextmanager
+def completing() -> Iterator[None]:
+    """Shows an error and completes the run. One that ends short does the harm told in `session.end_page`."""
+    try:
+        yield
+    except FragmentHandledException:
+        pass  # Streamlit has logged it, and called `show_fault`.
+    except Exception as error:
+        _LOGGER.exception("A page has failed.")
+        show_fault(error)
+
+
 def show_fault(error: Exception) -> bool:
-    """For errors that no page has caught. Streamlit has logged the traceback."""
+    """For errors that no page has caught. Their tracebacks are in the log."""
     if isinstance(error, BuilderError):
         ui.error(error)
         return True
@@ -80,7 +97,7 @@ def _show_user(sign_in: signin.SignIn, method: signin.Method | None) -> None:
             session.workspace().audit.sign_out(sign_in.id)
             signin.end(sign_in.id)
             st.logout()
-            st.stop()
+            st.stop()  # noqa: TID251  # The session ends.
         _clear_once_signed_out()
 
 

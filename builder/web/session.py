@@ -41,6 +41,19 @@ def go(name: str, **chosen: str) -> NoReturn:
     st.switch_page(page(name), query_params=chosen)
 
 
+class PageEnded(BaseException):
+    """Like Streamlit's own signals, it passes a handler of errors."""
+
+
+def end_page() -> NoReturn:
+    """Draws no more of the page, but lets its run complete.
+
+    After `st.stop`, the browser forgets the widgets that were not drawn, and Streamlit does not. They would
+    come back blank, and the next click would store the blanks as edits.
+    """
+    raise PageEnded
+
+
 def link(name: str, label: str, icon: str | None = None, **chosen: str) -> None:
     st.page_link(page(name), label=label, icon=icon, query_params=chosen)
 

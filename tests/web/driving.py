@@ -101,6 +101,12 @@ def press(tab, name):
     tab.get_by_role("button", name=name).last.click()
 
 
+def choose(tab, label, option):
+    settle(tab)
+    tab.get_by_role("combobox", name=label).last.click()
+    tab.get_by_role("option", name=option, exact=True).click()
+
+
 def edit_cell(tab, grid, column, row, *, text=None, option=None):
     """The grid is a canvas: click its first cell, walk to the wanted one by keyboard, and open that."""
     settle(tab)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.manual import ROOT, blocks
 from tests.support import column_of, eventually
-from tests.web.driving import press, settle
+from tests.web.driving import choose, press, settle
 
 
 def picture(tab, name):
@@ -21,12 +21,6 @@ def picture(tab, name):
         paths = tab.locator("code").filter(has_text="/published/")
         paths.evaluate_all("all => all.forEach(path => path.style.visibility = 'hidden')")
         tab.screenshot(path=Path(folder, f"{name}.png"), style="[data-testid=stToast] { display: none }")
-
-
-def choose(tab, label, option):
-    settle(tab)
-    tab.get_by_role("combobox", name=label).last.click()
-    tab.get_by_role("option", name=option, exact=True).click()
 
 
 def test_two_untidy_files_become_a_datasource_that_follows_the_next(ws, app, new_tab, tmp_path):

@@ -40,8 +40,8 @@ def show(editor: Editor, most: int = 10) -> None:
         return datasource
 
     if editor.output_names:
-        disabled = ["Column", "Inferred", "Type"]
-        editor.grid("types", rows, entered, most, column_config=_COLUMNS, disabled=disabled)
+        fixed = ["Column", "Inferred", "Type"]
+        editor.grid("types", rows, entered, fixed=fixed, most=most, column_config=_COLUMNS)
         st.caption(f"`{CONTAINER_ID}` comes last, since patches need it. It can be hidden in Tableau.")
     else:
         st.caption("There are no columns yet.")

@@ -1,6 +1,6 @@
 """Ties widgets to the draft. The draft is in MongoDB and is the only truth, so a reload loses nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,11 +15,11 @@ from builder.model.errors import BuilderError, DefinitionError
 from builder.web import session
 from builder.web.auth import signin
 from builder.web.auth.roles import needs
-from builder.web.widgets import ui
+from builder.web.widgets import grids, ui
+from builder.web.widgets.grids import Row
 from builder.workspace.datasources.drafts import Drafts
 from builder.workspace.views import Snapshot
 
-Row = dict[str, Any]
 Change = Callable[[Datasource], Datasource]
 
 
@@ -81,7 +81,10 @@ class Editor:
             return None
 
     def edit(self, change: Change) -> None:
-        self.draft = self.drafts.edit(self.draft, change)
+        self._take(self.drafts.edit(self.draft, change))
+
+    def _take(self, draft: Draft) -> None:
+        self.draft = draft
         for derived in ("containers", "lines", "resolved", "rows_only"):
             vars(self).pop(derived, None)
 
@@ -129,61 +132,16 @@ class Editor:
         key: str,
         rows: Callable[[], list[Row]],
         change: Callable[[Datasource, list[Row]], Datasource],
-        most: int = 10,
+        *,
+        fixed: Sequence[str],
         **options: Any,
     ) -> None:
-        """An editable table of `rows`. Its first column names them. `change` gets the rows that were edited.
+        """An editable table of `rows`, named by its first `fixed` column. `change` gets the edited rows."""
 
-        Streamlit lays all of a grid's edits over its data until its key changes. The key stays while the
-        edits are the grid's own, which keeps the cursor in place, and changes when anything else has edited.
-        """
-        key, shown = f"{key}:{self.draft.name}", rows()
-        memory = st.session_state.setdefault(f"{key}:memory", {"generation": 0, "rows": shown})
-        if memory["rows"] != shown:
-            # Somebody else's save arrives in the same drawing as this person's edit, which must outlive it.
-            entries = st.session_state.get(f"{key}:{memory['generation']}", {}).get("edited_rows", {})
-            late = _laid_over(shown, memory["rows"], entries)
-            memory.update(generation=memory["generation"] + 1, rows=shown)
-            if late:
-                self.edit(lambda datasource: change(datasource, late))
-                st.rerun()
-        height, fixed = ui.table_height(len(shown), most), options.pop("disabled")
-        entered = st.data_editor(
-            shown,
-            key=f"{key}:{memory['generation']}",
-            hide_index=True,
-            height=height,
-            placeholder="",
-            disabled=needs("Drafts.edit")["disabled"] or fixed,
-            **options,
-        )
-        refused = True
-        if edited := [new for old, new in zip(shown, entered, strict=True) if old != new]:
-            with ui.attempt():
-                self.edit(lambda datasource: change(datasource, edited))
-                refused = False
-            memory["rows"] = rows()
-            # An entry that was not taken as typed, such as an emptied name, must not stay in the grid.
-            editable = [name for name in shown[0] if name not in fixed]
-            cells = [
-                [[row[name] for name in editable] for row in table] for table in (memory["rows"], entered)
-            ]
-            memory["generation"] += cells[0] != cells[1]
-            if not refused:
-                st.rerun()
+        def store(cells: grids.Cells) -> None:
+            self._take(self.drafts.open(self.draft.name))  # Somebody else may have saved other cells.
+            edited = [row | cells[row[fixed[0]]] for row in rows() if row[fixed[0]] in cells]
+            self.edit(lambda datasource: change(datasource, edited))
 
-
-def _laid_over(present: list[Row], seen: list[Row], entries: dict[int, Row]) -> list[Row]:
-    """The present rows in which cells were entered while `seen` was shown, with those cells."""
-
-    def name(row: Row) -> object:
-        return next(iter(row.values()))
-
-    by_name, edited = {name(row): row for row in present}, []
-    for number, cells in entries.items():
-        old = seen[int(number)]
-        if (new := {column: cell for column, cell in cells.items() if cell != old[column]}) and name(
-            old
-        ) in by_name:
-            edited.append(by_name[name(old)] | new)
-    return edited
+        disabled = needs("Drafts.edit")["disabled"]
+        grids.show(f"{key}:{self.draft.name}", rows(), store, fixed=fixed, disabled=disabled, **options)

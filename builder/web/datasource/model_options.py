@@ -12,9 +12,10 @@ from builder.model.errors import DefinitionError
 from builder.model.wording import count
 from builder.web import session
 from builder.web.auth.roles import needs
-from builder.web.datasource.editor import Editor, Row
+from builder.web.datasource.editor import Editor
 from builder.web.datasource.gate_options import fold
 from builder.web.widgets import ui
+from builder.web.widgets.grids import Row
 
 _SETTINGS = {
     "caption": st.column_config.TextColumn("Shown as"),
@@ -82,7 +83,7 @@ def _fields(editor: Editor) -> None:
         changes = {row["Field"]: Field(**{key: row[key] for key in _SETTINGS if row[key]}) for row in edited}
         return fields.with_fields(old, changes)
 
-    editor.grid("fields", rows, entered, column_config=_SETTINGS, disabled=["Field"])
+    editor.grid("fields", rows, entered, fixed=["Field"], column_config=_SETTINGS)
     st.caption("Double-click a cell to set it. What you leave empty is left to Tableau and its users.")
 
 

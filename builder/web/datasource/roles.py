@@ -107,8 +107,8 @@ class _Grid:
     def show(self) -> None:
         editor, name = self.editor, self.shown.name
         if shown := [row["Column"] for row in self._rows()]:
-            disabled = ["Column", "Type", "Sample values", "Empty"]
-            editor.grid(f"roles:{name}", self._rows, self._entered, column_config=_COLUMNS, disabled=disabled)
+            fixed = ["Column", "Type", "Sample values", "Empty"]
+            editor.grid(f"roles:{name}", self._rows, self._entered, fixed=fixed, column_config=_COLUMNS)
         else:
             st.caption("No column has that in its name.")
         source = self._source(editor.datasource)

@@ -30,7 +30,7 @@ def open_editor(title: str, caption: str) -> tuple[Editor, ui.Bar]:
     name = session.chosen("datasource", names)
     if name is None:
         _welcome()
-        st.stop()
+        session.end_page()
     with editing.opening("datasource", names):
         editor = Editor(drafts, drafts.open(name))
     with corner:

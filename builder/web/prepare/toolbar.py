@@ -35,7 +35,7 @@ def open_editor() -> Editor:
     if name is None:
         _welcome()
         dialogs.show(None)
-        st.stop()
+        session.end_page()
     with editing.opening("recipe", names):
         editor = Editor(drafts, drafts.open(name))
     with corner:

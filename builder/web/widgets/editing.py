@@ -22,7 +22,7 @@ def opening(kind: Literal["datasource", "recipe"], names: Sequence[str]) -> Iter
         other = next((name for name in names if name != st.query_params.get(kind)), None)
         with ui.empty(":material/search_off:", title, ui.message(error)):
             st.button("Go on", type="primary", on_click=session.choose, args=(kind, other))
-        st.stop()
+        session.end_page()
 
 
 def bar(*, changed: bool, saved: bool, overtaken: bool) -> ui.Bar:

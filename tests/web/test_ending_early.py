@@ -1,0 +1,39 @@
+"""A page that ends early takes widgets off the screen. They come back with their values."""
+
+from playwright.sync_api import expect
+from streamlit.testing.v1 import AppTest
+
+from builder.web import session
+from builder.web.datasource import shape
+from tests.support import media
+from tests.web.driving import choose, press, text_of
+
+
+def test_a_datasource_is_whole_after_a_look_at_an_empty_one(ws, app, new_tab):
+    saved = media(ws)
+    tab = new_tab()
+    tab.goto(app.url)
+    expect(tab.get_by_text("Everything lines up")).to_be_visible()
+    press(tab, "New")
+    tab.get_by_role("dialog").get_by_role("textbox", name="Name").fill("Empty")
+    press(tab, "Create")
+    expect(tab.get_by_text("Pick one or more containers")).to_be_visible()
+
+    choose(tab, "Datasource", "Media")
+    expect(tab.get_by_role("switch", name="Unpivot")).to_be_checked()
+    tab.get_by_text("Leave out empty values").click()
+    press(tab, "Save")
+    expect(tab.get_by_text("Unsaved changes")).to_have_count(0)
+    assert ws.datasources.get("Media") == saved.replace(drop_empty=True)
+
+
+def test_a_page_that_fails_says_so_and_forgets_the_widgets_that_it_lost(ws, monkeypatch, caplog):
+    media(ws)
+    with session.serving(ws):
+        at = AppTest.from_string("from app import serve; serve()", default_timeout=60).run()
+        assert at.session_state["unpivot:Media"]
+        monkeypatch.setattr(shape, "show", lambda editor: 1 / 0)
+        at.run()
+    assert "unexpected error (ZeroDivisionError)" in text_of(at)
+    assert "unpivot:Media" not in at.session_state
+    assert "division by zero" in caplog.text

@@ -1,0 +1,94 @@
+"""Cells that are entered in a grid, and the clicks that follow them."""
+
+import pytest
+from playwright.sync_api import expect
+from streamlit.proto.BackMsg_pb2 import BackMsg
+
+from tests.support import media
+from tests.web.driving import choose, click, edit_cell, edit_grid, press, table_with, text_of
+
+
+def renames(ws):
+    return ws.drafts("browser:").open("Media").datasource.sources[0].rename
+
+
+def test_a_cell_that_arrives_with_a_click_to_the_next_screen_is_kept(ws, page):
+    media(ws)
+    at = page("select")
+    edit_grid(at, "Role", {1: {"Hyper name": "January"}})
+    click(at, "Next: Build")
+    assert at.title[0].value == "Build"
+    assert renames(ws) == {"Jan": "January"}
+
+
+def test_a_cell_that_arrives_with_a_click_on_save_is_saved(ws, page):
+    media(ws)
+    at = page("select")
+    edit_grid(at, "Role", {1: {"Hyper name": "January"}})
+    at.run()
+    edit_grid(at, "Role", {1: {"Hyper name": "January"}, 2: {"Hyper name": "February"}})
+    click(at, "Save")
+    assert ws.datasources.get("Media").sources[0].rename == {"Jan": "January", "Feb": "February"}
+
+
+@pytest.mark.parametrize(("typed", "taken"), [(None, "Jan"), (" January ", "January")])
+def test_a_cell_shows_what_was_taken(ws, page, typed, taken):
+    media(ws)
+    at = page("select")
+    edit_grid(at, "Role", {1: {"Hyper name": typed}})
+    assert table_with(at.run(), "Role")["Hyper name"][1] == taken
+
+
+def test_a_refused_cell_is_explained_once(ws, page):
+    saved = media(ws)
+    at = page("build")
+    edit_grid(at, "Override", {2: {"Override": "money"}})
+    assert "Input should be 'string'" in text_of(at.run())
+    assert not at.run().error
+    assert ws.drafts("browser:").open("Media").datasource == saved
+
+
+def test_a_grid_asks_for_no_run_of_its_own_that_could_end_a_clicks(ws, app, new_tab):
+    media(ws)
+    tab, sent = new_tab(), []
+    tab.on("websocket", lambda socket: socket.on("framesent", sent.append))
+    tab.goto(app.url)
+    edit_cell(tab, "roles-tv", 4, 2, option="left out")
+    expect(tab.get_by_text("Unsaved changes")).to_be_visible()
+    press(tab, "Save")
+    expect(tab.get_by_text("Unsaved changes")).to_have_count(0)
+    runs = [message for message in map(BackMsg.FromString, sent) if message.HasField("rerun_script")]
+    assert len(runs) == len(["opening", "edit", "click"])
+
+
+def test_cells_are_changed_back_discarded_and_found_again(ws, app, new_tab):
+    media(ws)
+    tab = new_tab()
+    tab.goto(app.url)
+    january, unsaved = tab.get_by_test_id("glide-cell-5-1"), tab.get_by_text("Unsaved changes")
+
+    def rename(text):
+        edit_cell(tab, "roles-tv", 5, 1, text=text)
+        expect(tab.get_by_test_id("glide-cell-1-0").last).to_have_text(text)
+
+    rename("January")
+    rename("Jan")
+    expect(unsaved).to_have_count(0)
+
+    rename("Month 1")
+    press(tab, "Next: Build")
+    press(tab, "Back: Select")
+    expect(january).to_have_text("Month 1")
+
+    rename("Jan.")
+    press(tab, "New")
+    tab.get_by_role("dialog").get_by_role("textbox", name="Name").fill("Empty")
+    press(tab, "Create")
+    expect(tab.get_by_text("Pick one or more containers")).to_be_visible()
+    choose(tab, "Datasource", "Media")
+    expect(january).to_have_text("Jan.")
+
+    rename("First")
+    press(tab, "Discard")
+    expect(january).to_have_text("Jan")
+    expect(unsaved).to_have_count(0)
