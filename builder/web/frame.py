@@ -35,7 +35,7 @@ def show(sections: Mapping[str, Sequence[Any]]) -> None:
         _turn_away(sign_in, method)
         return
     st.session_state["pages"] = {each.title.lower(): each for pages in sections.values() for each in pages}
-    grids.store_entries()
+    grids.catch_up()
     ui.show_toasts()
     with ui.attempt(), suppress(session.PageEnded):
         page.run()

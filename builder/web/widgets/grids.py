@@ -19,31 +19,34 @@ Cells = dict[str, Row]
 class _Grid:
     """One widget. The browser lays all that was ever entered in it over the cells that it is given."""
 
+    name: str
     key: str
     given: Cells
     seen: Cells
     """The given cells, under the entries that have been handed to `store`."""
     store: Callable[[Cells], None]
 
-    def entered(self) -> Cells:
+    def store_entries(self) -> None:
         entries = st.session_state[self.key]["edited_rows"]
-        return {name: row | entries.get(number, {}) for number, (name, row) in enumerate(self.given.items())}
-
-
-def store_entries() -> None:
-    """Comes before the page, whose buttons may save or leave in the run that also brings a cell.
-
-    A widget's callback would not do: it is not called again if a newer run ends the one that it is in.
-    """
-    for name, grid in list(_grids().items()):
-        if grid.key not in st.session_state:  # It has left the screen, and its entries with it.
-            _grids().pop(name, None)
-        elif (entered := grid.entered()) != grid.seen:
+        entered = {name: row | entries.get(n, {}) for n, (name, row) in enumerate(self.given.items())}
+        if changes := _changes(self.seen, entered):
             try:
-                grid.store(_changes(grid.seen, entered))
+                self.store(changes)
             except BuilderError as error:
-                st.session_state[f"{name}:refused"] = str(error)
-            grid.seen = entered
+                st.session_state[f"{self.name}:refused"] = str(error)
+            self.seen = entered
+
+
+def catch_up() -> None:
+    """Stores what a grid's callback has not, because a newer run ended the one that it was in.
+
+    It comes before the page, whose buttons may save or leave.
+    """
+    for grid in list(_grids().values()):
+        if grid.key in st.session_state:
+            grid.store_entries()
+        else:  # It has left the screen, and its entries with it.
+            _grids().pop(grid.name, None)
 
 
 def show(
@@ -62,12 +65,13 @@ def show(
     # The widget stays while it shows the truth, which keeps the cursor in place. It does not after an edit
     # from elsewhere, or an entry that was not taken as typed, such as an emptied name.
     if grid is None or list(grid.seen.items()) != list(present.items()):
-        grid = _grids()[name] = _Grid(f"{name}:{new_id()}", present, present, store)
+        grid = _grids()[name] = _Grid(name, f"{name}:{new_id()}", present, present, store)
     # Its editable cells stay as they were. Given an entry back, the browser would drop it and ask for
     # another run, which would end that of the next click.
     st.data_editor(
         [row | grid.given[row[fixed[0]]] for row in rows],
         key=grid.key,
+        on_change=grid.store_entries,
         hide_index=True,
         height=ui.table_height(len(rows), most),
         placeholder="",
