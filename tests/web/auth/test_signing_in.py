@@ -12,7 +12,7 @@ from builder.model.access.roles import ROLES
 from tests.support import column_of, eventually, free_port, media, read_hyper
 from tests.web.auth.provider import provider
 from tests.web.auth.proxy import HOST, tls_proxy
-from tests.web.driving import running_app, settle
+from tests.web.driving import press, running_app, settle
 
 ALLOWED = f'allowed_hosts = ["{HOST}"]\n'
 ACCESS = """
@@ -56,11 +56,6 @@ def team(connect, tmp_path):
         tokens = {f"TOKEN_{role.upper()}": f"{role}-secret" for role in ROLES}
         with running_app(tmp_path, variables=tokens, port=port) as app:
             yield ws, url, app.url
-
-
-def press(tab, name):
-    settle(tab)
-    tab.get_by_role("button", name=name).last.click()
 
 
 def go(tab, page):
