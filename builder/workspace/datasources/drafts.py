@@ -43,16 +43,20 @@ class Drafts:
         if edited == self._definitions.find(seen.name):
             self.discard(seen.name)
         else:
-            self._drafts.save(self._owner, self._actor, draft.replace(datasource=edited))
+            self._keep(draft.replace(datasource=edited), made_from=draft.datasource)
         return self.open(seen.name)
 
     def save(self, draft: Draft, *, overwrite: bool = False) -> None:
-        """Refused if somebody else has saved meanwhile, unless `overwrite`."""
+        """Refused if somebody else has saved meanwhile, unless `overwrite`. A later edit stays a draft."""
         if draft.changed:
             self._datasources.save_quietly(
                 draft.datasource, if_revision=None if overwrite else draft.revision
             )
-            self.discard(draft.name)
+            latest = self._drafts.find(self._owner, draft.name)
+            if latest and latest.datasource != draft.datasource:
+                self._keep(latest, made_from=draft.datasource)
+            else:
+                self.discard(draft.name)
 
     def save_with(self, name: str, change: Callable[[Datasource], Datasource]) -> None:
         """Save what the owner sees, which is their draft if they have one, with this change."""
@@ -69,3 +73,10 @@ class Drafts:
 
     def other_editors(self, name: str) -> list[str]:
         return self._drafts.others(self._owner, name, now() - _LATELY)
+
+    def _keep(self, draft: Draft, made_from: Datasource) -> None:
+        """If what it was made from has been saved meanwhile, that save is no conflict."""
+        revision = self._definitions.revision(draft.name)
+        if self._definitions.find(draft.name) == made_from:
+            draft = draft.replace(revision=revision)
+        self._drafts.save(self._owner, self._actor, draft)
