@@ -1,7 +1,7 @@
 """A source as the Select screen shows it: a role and a Hyper name for each column of its container."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple, get_args
 
 from builder.model.containers.container import Container
@@ -43,14 +43,14 @@ def is_label(name: str) -> bool:
     return bool(_LABELLING.fullmatch(words(name)))
 
 
-def earlier_edition(name: str, known: Iterable[str]) -> str | None:
-    """The only known name that is this one but for a period or a number: `tv_jan` for `TV 2025-02 (1)`."""
+def earlier_edition(name: str, titles: Mapping[str, str]) -> str | None:
+    """The only key whose title is this name but for a period or a number: `tv_jan` for `TV 2025-02 (1)`."""
 
     def stem(text: str) -> list[str]:
         return [word for word in words(text).split() if not _PERIOD.fullmatch(word) and not word.isdigit()]
 
     wanted = stem(name)
-    found = [other for other in known if stem(other) == wanted]
+    found = [key for key, title in titles.items() if stem(title) == wanted]
     return found[0] if wanted and len(found) == 1 else None
 
 

@@ -10,6 +10,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from builder.model.containers.container import Container
 from builder.model.editing.roles import earlier_edition
 from builder.model.errors import BuilderError
 from builder.model.reading import FilePreview
@@ -84,7 +85,7 @@ def _review(file: UploadedFile, names: list[str]) -> _File | None:
     """None if it cannot be read."""
     key, card = file.file_id, ui.card(ui.plain(file.name), "description")
     with card:
-        proposed = st.query_params.get("into") or PurePath(file.name.removesuffix(".gz")).stem
+        proposed = st.query_params.get("into") or _stem(file.name)
         name = st.selectbox(
             "Container",
             list(dict.fromkeys([proposed, *names])),
@@ -119,10 +120,9 @@ def _review(file: UploadedFile, names: list[str]) -> _File | None:
 
 
 def _offer_earlier_edition(name: str, names: list[str], preview: FilePreview, key: str) -> None:
-    likely = earlier_edition(name, names)
-    earlier = session.workspace().views.containers([likely]).get(likely) if likely else None
+    earlier = changes.remembered(f"preview:earlier:{key}", (name, names), partial(_earlier, name, names))
     columns = {column.name for column in preview.columns}
-    if earlier and any(column.name in columns for column in earlier.columns):
+    if isinstance(earlier, Container) and any(column.name in columns for column in earlier.columns):
         st.button(
             f"Make it the next version of {ui.plain(earlier.name)}",
             key=f"likely:{key}",
@@ -130,6 +130,19 @@ def _offer_earlier_edition(name: str, names: list[str], preview: FilePreview, ke
             on_click=st.session_state.update,
             args=({f"name:{key}": earlier.name},),
         )
+
+
+def _earlier(name: str, names: list[str]) -> Container | None:
+    """The container with a like name, or else the one whose last file had such a name."""
+    views = session.workspace().views
+    likely = earlier_edition(name, {other: other for other in names}) or earlier_edition(
+        name, {other: _stem(container.reading.source) for other, container in views.containers(names).items()}
+    )
+    return views.containers([likely]).get(likely) if likely else None
+
+
+def _stem(file_name: str) -> str:
+    return PurePath(file_name.removesuffix(".gz")).stem
 
 
 def _plan(name: str, files: list[_File]) -> changes.Change:

@@ -9,6 +9,7 @@ from pymongo import MongoClient
 import builder
 from builder.model.access.roles import Caller
 from builder.web.auth import signin
+from tests.flows.drawing import sales_flow
 from tests.support import media, spend
 from tests.web.driving import click, enter, labelled, table_with, text_of
 
@@ -285,6 +286,15 @@ def test_a_restore_that_ends_a_link_says_so_first(ws, page, orders):
     open_tab(at, "Versions")
     assert "Restore" not in [button.label for button in at.button]
     assert "This ends the link" in text_of(at)
+
+
+def test_a_file_finds_a_container_of_another_name_that_took_the_last_one(ws, page, tmp_path):
+    ws.containers.import_flow(sales_flow().save(tmp_path), prefix="sales ")
+    at = page("containers")
+    upload(at, **{"orders-april": "Shop,Units\nEast,7\n"})
+    click(at, "Make it the next version of sales Orders")
+    click(at, "Store 1 file")
+    assert list(ws.containers.read("sales Orders")["Shop"]) == ["East"]
 
 
 def test_next_months_file_finds_its_container_and_shows_what_comes_of_it(ws, page):
