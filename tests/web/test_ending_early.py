@@ -6,7 +6,7 @@ from streamlit.testing.v1 import AppTest
 from builder.web import session
 from builder.web.datasource import shape
 from tests.support import media
-from tests.web.driving import choose, press, text_of
+from tests.web.driving import choose, press, settle, text_of
 
 
 def test_a_datasource_is_whole_after_a_look_at_an_empty_one(ws, app, new_tab):
@@ -21,6 +21,7 @@ def test_a_datasource_is_whole_after_a_look_at_an_empty_one(ws, app, new_tab):
 
     choose(tab, "Datasource", "Media")
     expect(tab.get_by_role("switch", name="Unpivot")).to_be_checked()
+    settle(tab)
     tab.get_by_text("Leave out empty values").click()
     press(tab, "Save")
     expect(tab.get_by_text("Unsaved changes")).to_have_count(0)
