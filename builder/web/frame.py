@@ -12,7 +12,7 @@ from streamlit.errors import FragmentHandledException
 from builder.model.errors import BuilderError
 from builder.web import session
 from builder.web.auth import signin
-from builder.web.widgets import grids, ui
+from builder.web.widgets import entries, ui
 
 _LOGGER = logging.getLogger("builder.app")
 _ASSETS = Path(__file__).parent / "assets"
@@ -35,7 +35,7 @@ def show(sections: Mapping[str, Sequence[Any]]) -> None:
         _turn_away(sign_in, method)
         return
     st.session_state["pages"] = {each.title.lower(): each for pages in sections.values() for each in pages}
-    grids.catch_up()
+    entries.catch_up()
     ui.show_toasts()
     with ui.attempt(), suppress(session.PageEnded):
         page.run()
@@ -43,7 +43,7 @@ def show(sections: Mapping[str, Sequence[Any]]) -> None:
 
 @contextmanager
 def completing() -> Iterator[None]:
-    """Shows an error and completes the run. One that ends short does the harm told in `session.end_page`."""
+    """Shows an error and completes the run. After one that ends short, widgets come back blank."""
     try:
         yield
     except FragmentHandledException:

@@ -15,7 +15,7 @@ from builder.model.errors import BuilderError, DefinitionError
 from builder.web import session
 from builder.web.auth import signin
 from builder.web.auth.roles import needs
-from builder.web.widgets import grids, ui
+from builder.web.widgets import entries, grids, ui
 from builder.web.widgets.grids import Row
 from builder.workspace.datasources.drafts import Drafts
 from builder.workspace.views import Snapshot
@@ -109,16 +109,14 @@ class Editor:
         state = st.session_state
         key = f"{key}:{self.draft.name}"
 
-        def entered() -> None:
+        def entered(new: Any) -> None:
             try:
-                self.edit(lambda datasource: change(datasource, state[key]))
+                self.edit(lambda datasource: change(datasource, new))
             except BuilderError as error:
                 state[f"{key}:refused"] = str(error)
 
-        if key not in state or state[key] != value:
-            state[key] = value
         options["disabled"] = options.get("disabled") or needs("Drafts.edit")["disabled"]
-        widget(label, key=key, on_change=entered, **options)
+        entries.control(widget, label, key, value, entered, **options)
         if refusal := state.pop(f"{key}:refused", None):
             ui.error(refusal)
 

@@ -62,11 +62,8 @@ def show(editor: Editor, *, tableau: bool) -> None:
 
 def fold(title: str, icon: str, setting: object) -> Any:
     label = f"{title} &nbsp;:green-badge[On]" if setting else title
-    key = f"fold:{title}"
-    # A new label makes a new expander, which must not snap shut on the setting that was just made.
-    return st.expander(
-        label, st.session_state.get(key, False), key=key, icon=f":material/{icon}:", on_change="rerun"
-    )
+    # With `on_change`, a new label would make a new expander, and take the cursor out of it.
+    return st.expander(label, key=f"fold:{title}", icon=f":material/{icon}:")
 
 
 def _including(names: Iterable[str], chosen: Iterable[str | None]) -> list[str]:

@@ -111,6 +111,7 @@ def _save_state(editor: Editor) -> None:
         users = session.workspace().views.users(container=draft.name)
         going_on = st.button(
             "Go to Build" if users else "Make a datasource",
+            key="go-on",  # Without one, an edit that comes with the click would make it another button.
             type="secondary" if draft.changed else "primary",
             icon=":material/arrow_forward:",
             icon_position="right",

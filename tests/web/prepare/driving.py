@@ -1,6 +1,7 @@
 """Working the page's own components under AppTest, which has no handle for them."""
 
 import json
+import time
 
 from streamlit.components.v2.bidi_component.main import _make_trigger_id
 
@@ -15,11 +16,10 @@ def data_of(component):
     return json.loads(component.json or component.mixed.json)
 
 
-def send(at, component, event, value):
-    """As the component's script does."""
+def send(at, **state):
+    """As a component's script does."""
     states = at._tree.get_widget_states()  # noqa: SLF001
-    trigger = states.widgets.add(id=_make_trigger_id(component.id, "events"))
-    trigger.json_trigger_value = json.dumps([{"event": event, "value": value}])
+    states.widgets.add(**state)
     assert not at._run(states).exception  # noqa: SLF001
 
 
@@ -29,7 +29,8 @@ def formula_box(at, label):
 
 
 def type_formula(at, label, text):
-    send(at, formula_box(at, label), "entered", {"text": text})
+    entry = {"entered": {"text": text, "time": time.time()}}
+    send(at, id=formula_box(at, label).id, json_value=json.dumps(entry))
 
 
 def click_profile(at, column, action, values=(), text=""):
@@ -39,7 +40,8 @@ def click_profile(at, column, action, values=(), text=""):
     bars = [bar.get("text") for bar in data["cards"][card]["bars"]]
     picked = [bars.index(value) for value in values]
     clicked = {"drawing": data["drawing"], "card": card, "picked": picked, "action": action, "text": text}
-    send(at, profile, "clicked", clicked)
+    events = json.dumps([{"event": "clicked", "value": clicked}])
+    send(at, id=_make_trigger_id(profile.id, "events"), json_trigger_value=events)
 
 
 def start(page, container="sales"):

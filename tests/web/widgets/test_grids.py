@@ -31,12 +31,25 @@ def test_a_cell_that_arrives_with_a_click_on_save_is_saved(ws, page):
     assert ws.datasources.get("Media").sources[0].rename == {"Jan": "January", "Feb": "February"}
 
 
-@pytest.mark.parametrize(("typed", "taken"), [(None, "Jan"), (" January ", "January")])
-def test_a_cell_shows_what_was_taken(ws, page, typed, taken):
+def test_an_emptied_name_shows_the_one_that_was_taken(ws, page):
     media(ws)
     at = page("select")
-    edit_grid(at, "Role", {1: {"Hyper name": typed}})
-    assert table_with(at.run(), "Role")["Hyper name"][1] == taken
+    edit_grid(at, "Role", {1: {"Hyper name": None}})
+    assert table_with(at.run(), "Role")["Hyper name"][1] == "Jan"
+
+
+@pytest.mark.parametrize(
+    ("screen", "edits"), [("select", {1: {"Hyper name": " January "}}), ("options", {0: {"caption": None}})]
+)
+def test_a_stray_space_or_a_deleted_text_does_not_take_the_grid_from_under_the_cursor(
+    ws, page, screen, edits
+):
+    media(ws, fields={"Brand": {"caption": "Make"}})
+    at = page(screen)
+    before = [table.key for table in at.dataframe]
+    edit_grid(at, "Role" if screen == "select" else "caption", edits)
+    assert "Unsaved changes" in text_of(at.run())
+    assert [table.key for table in at.dataframe] == before
 
 
 def test_a_refused_cell_is_explained_once(ws, page):

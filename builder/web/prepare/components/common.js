@@ -27,8 +27,8 @@ function showAt(popover, anchor) {
 /** Streamlit calls a component again with each new `data`. This builds it once, and then updates it. */
 function component(build) {
   const updaters = new WeakMap()
-  return ({ parentElement, data, setTriggerValue }) => {
+  return ({ parentElement, data, ...senders }) => {
     if (!updaters.has(parentElement)) updaters.set(parentElement, build(parentElement))
-    updaters.get(parentElement)(data, setTriggerValue)
+    updaters.get(parentElement)(data, senders)
   }
 }

@@ -107,7 +107,8 @@ export default component((parent) => {
   function commit() {
     if (area.value === sent) return
     sent = area.value
-    send("entered", { text: sent })
+    // A state, unlike a trigger, goes with the next click too. The time makes a text new again after Undo.
+    send("entered", { text: sent, time: Date.now() })
     draw()
   }
 
@@ -207,11 +208,11 @@ export default component((parent) => {
   library.ontoggle = (event) =>
     event.newState === "closed" && !root.contains(parent.activeElement) && commit()
 
-  return (next, setTriggerValue) => {
+  return (next, { setStateValue }) => {
     // What was typed since the last Apply stays, unless the formula was changed elsewhere, as by Undo.
     if (next.text !== data?.text && next.text !== sent) sent = area.value = next.text
     data = next
-    send = setTriggerValue
+    send = setStateValue
     label.textContent = data.label
     label.hidden = !data.showsLabel
     area.ariaLabel = data.label

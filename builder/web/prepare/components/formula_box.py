@@ -1,14 +1,13 @@
 """A box for a formula, which completes fields and functions and underlines a fault."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
-import streamlit as st
+from typing import Any, NamedTuple
 
 from builder.formulas import field_reference, function_help
 from builder.model.base import digest
 from builder.model.types.columns import Column
 from builder.web.prepare.components import register
+from builder.web.widgets import entries
 
 _component = register("formula_box")
 _PATTERNS = {
@@ -61,6 +60,10 @@ def show(
         "fields": [{"name": c.name, "type": c.type, "insert": field_reference(c.name)} for c in columns],
         "functions": patterns + functions,
     }
-    _component(
-        key=key, data=data, on_entered_change=lambda: entered(st.session_state[key]["entered"]["text"])
-    )
+
+    def changed(state: dict[str, Any]) -> None:
+        if entry := state.get("entered"):
+            entered(entry["text"])
+
+    with entries.watching(key, changed) as callback:
+        _component(key=key, data=data, default={"entered": None}, on_entered_change=callback)

@@ -202,7 +202,7 @@ export default component((parent) => {
   // A Ctrl-click closes the menu and opens it again, and must find the earlier picks.
   menu.ontoggle = () => setTimeout(() => menu.matches(":popover-open") || unpick(), 100)
 
-  return (next, setTriggerValue) => {
+  return (next, { setTriggerValue }) => {
     send = setTriggerValue
     if (next.drawing === data?.drawing) return
     data = next

@@ -13,7 +13,7 @@ from builder.web import session
 from builder.web.auth.roles import needs
 from builder.web.prepare.components import formula_box
 from builder.web.prepare.editor import Editor
-from builder.web.widgets import ui
+from builder.web.widgets import entries, ui
 
 Widget = Callable[..., Any]
 Pairs = dict[str, Any]
@@ -24,11 +24,8 @@ def control(
     widget: Widget, label: str, key: str, value: Any, entered: Callable[[Any], None], **options: Any
 ) -> None:
     """A widget that shows `value`, and hands on what is entered."""
-    state = st.session_state
-    if key not in state or state[key] != value:
-        state[key] = value
     options["disabled"] = options.get("disabled") or needs("RecipeDrafts.edit")["disabled"]
-    widget(label, key=key, on_change=lambda: entered(state[key]), **options)
+    entries.control(widget, label, key, value, entered, **options)
 
 
 class Form:
@@ -203,5 +200,5 @@ def with_entry_renamed(pairs: Pairs, old: str, new: str) -> Pairs:
 
 def pairs_of(keys: Keys, name: str) -> Pairs:
     """A list stands for names that go with themselves."""
-    entries = keys.get(name, {})
-    return entries if isinstance(entries, dict) else {entry: entry for entry in entries}
+    held = keys.get(name, {})
+    return held if isinstance(held, dict) else {entry: entry for entry in held}
