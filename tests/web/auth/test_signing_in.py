@@ -59,6 +59,7 @@ def team(connect, tmp_path):
 
 
 def go(tab, page):
+    settle(tab)
     tab.get_by_test_id("stSidebarNav").get_by_role("link", name=page).click()
     expect(tab.get_by_role("heading", name=page, level=1)).to_be_visible()
 
@@ -172,6 +173,7 @@ def test_each_role_does_what_it_may_by_api_and_by_page(team, new_browser):
     press(approver, "Approve and publish")
     eventually(lambda: ws.runs.list()[0].status == "published")
     assert "Dune" in column_of(path, "Brand")
+    expect(approver.get_by_text("1 current")).to_be_visible()  # The page has stopped redrawing itself.
     ws.triggers.save(builder.Trigger(id="nightly", actions=[{"build": "Media"}]))
     go(approver, "Triggers")
     refused(approver, "Delete", "admin")
