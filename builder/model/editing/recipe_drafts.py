@@ -90,6 +90,10 @@ class Edition(Frozen):
     def without(self, id: str) -> Self:
         return self.replace(steps=[step for step in self.steps if step.id != id])
 
+    def duplicated(self, id: str, copy: str) -> Self:
+        number = self.number(id)
+        return self.inserted(number, self.steps[number - 1].keys, copy) if number else self
+
     def moved(self, id: str, by: int) -> Self:
         if not (number := self.number(id)):
             return self

@@ -65,6 +65,10 @@ class Editor:
         id = st.session_state[self._choice] = new_id()
         self.edit_step(id, after, lambda edition: edition.inserted(after, keys, id))
 
+    def duplicate(self, id: str) -> None:
+        copy = st.session_state[self._choice] = new_id()
+        self.edit(lambda edition: edition.duplicated(id, copy))
+
     def edit_step(self, id: str, after: int, change: Callable[[Edition], Edition]) -> None:
         """Of the step that follows the step number `after`. Later steps take on its columns' new names."""
         entering = self.names_after(after)

@@ -139,7 +139,7 @@ def _buttons(editor: Editor, step: DraftStep, form: Form) -> None:
         for label, icon, action, disabled in (
             ("Move earlier", "arrow_back", partial(move, -1), editor.number == 1),
             ("Move later", "arrow_forward", partial(move, 1), editor.number == len(editor.steps)),
-            ("Duplicate the step", "content_copy", partial(editor.add, step.keys, editor.number), False),
+            ("Duplicate the step", "content_copy", partial(editor.duplicate, step.id), False),
             ("Delete the step", "delete", delete, False),
         ):
             st.button(
