@@ -211,8 +211,14 @@ export default component((parent) => {
   return (next, { setStateValue }) => {
     // What was typed since the last Apply stays, unless the formula was changed elsewhere, as by Undo.
     if (next.text !== data?.text && next.text !== sent) sent = area.value = next.text
+    // A new session, as after a restart, does not take the entry that started it.
+    const missed = data && next.session !== data.session && next.text !== sent
     data = next
     send = setStateValue
+    if (missed) {
+      sent = data.text
+      commit()
+    }
     label.textContent = data.label
     label.hidden = !data.showsLabel
     area.ariaLabel = data.label

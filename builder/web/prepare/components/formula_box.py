@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import streamlit as st
+
 from builder.formulas import field_reference, function_help
-from builder.model.base import digest
+from builder.model.base import digest, new_id
 from builder.model.types.columns import Column
 from builder.web.prepare.components import register
 from builder.web.widgets import entries
@@ -52,6 +54,7 @@ def show(
         for f in function_help()
     ]
     data = {
+        "session": st.session_state.setdefault("formula-session", new_id()),
         "label": label,
         "showsLabel": shows_label,
         "text": text,
