@@ -12,6 +12,8 @@ from typing import Any
 
 import streamlit as st
 
+from builder.model.base import new_id
+
 Entered = Callable[[Any], None]
 
 
@@ -24,6 +26,8 @@ class _Watched:
 
     Those that have left the screen stay, since after a quick tap on a link the entry follows the new page.
     """
+    controls: dict[str, tuple[str, Any]] = field(default_factory=dict)
+    """By a control's key: the key of its present widget, and the value that it was last given."""
     lock: Lock = field(default_factory=Lock)
 
     def hand_on(self, key: str) -> None:
@@ -48,6 +52,7 @@ def control(
     widget: Callable[..., Any], label: str, key: str, value: Any, entered: Entered, **options: Any
 ) -> None:
     """A widget that shows `value`, which is kept elsewhere."""
+    key = _widget_key(key, value)
     if key not in _watched().widgets:
         # A value that an ended run set before the first drawing would outlive it, and pass for an entry.
         st.session_state.pop(key, None)
@@ -62,6 +67,16 @@ def catch_up() -> None:
     watched = _watched()
     for key in list(watched.widgets):
         watched.hand_on(key)
+
+
+def _widget_key(control_key: str, value: Any) -> str:
+    """A value from elsewhere gets a new widget, since a quick next click still carries the old value."""
+    controls = _watched().controls
+    key, given = controls.get(control_key, (control_key, value))
+    if value != given and value != st.session_state.get(key, given):
+        key = f"{control_key}:{new_id()}"
+    controls[control_key] = key, value
+    return key
 
 
 def _watched() -> _Watched:

@@ -3,10 +3,11 @@
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
+from streamlit.proto.WidgetStates_pb2 import WidgetState, WidgetStates
 from streamlit.testing.v1 import AppTest
 
-from tests.support import eventually, media
-from tests.web.driving import click, enter, labelled, settle
+from tests.support import eventually, free_port, media
+from tests.web.driving import click, enter, labelled, running_app, settle
 
 
 @pytest.fixture
@@ -59,6 +60,42 @@ def test_a_formula_is_kept_through_a_tap_on_the_sidebar(ws, doubled, app, new_ta
     tab.goto(f"{app.url}/prepare")
     expect(box).to_have_value("[N] * 3")
     assert "Traceback" not in app.log.read_text()
+
+
+def test_a_name_that_the_browser_still_shows_does_not_pass_for_an_entry(ws, page):
+    ws.containers.put("sales", pd.DataFrame({"N": [1]}))
+    ws.containers.derive("letters", "sales", steps=[{"calculate": {name: f"'{name}'" for name in "ABCD"}}])
+    at = page("prepare")
+    remove = next(button for button in at.button if button.label == "Remove")
+    states = WidgetStates(widgets=[WidgetState(id=box.id, string_value=box.value) for box in at.text_input])
+    states.widgets.add(id=remove.id, trigger_value=True)
+    for _ in range(2):
+        at._run(states)  # noqa: SLF001
+    click(at, "Save")
+    assert ws.containers.get("letters").recipe.steps[0].calculate == {"C": "'C'", "D": "'D'"}
+
+
+def test_a_duplicate_has_what_was_typed_just_before(ws, doubled, page):
+    at = page("prepare")
+    labelled(at.text_input, "Label").set_value("Twice")
+    click(at, "Duplicate the step")
+    click(at, "Save")
+    assert [step.label for step in ws.containers.get("doubled").recipe.steps] == ["Twice", "Twice"]
+
+
+def test_the_first_formula_after_a_restart_is_applied(doubled, home, new_tab, tmp_path):
+    tab, port = new_tab(), free_port()
+    box, frame = tab.get_by_label("Formula of M"), tab.get_by_test_id("stApp")
+    with running_app(tmp_path, port=port) as app:
+        tab.goto(f"{app.url}/prepare")
+        expect(tab.get_by_test_id("stGraphVizChart")).to_be_visible()
+        settle(tab)
+    expect(frame).not_to_have_attribute("data-test-connection-state", "CONNECTED")
+    with running_app(tmp_path, port=port):
+        expect(frame).to_have_attribute("data-test-connection-state", "CONNECTED")
+        box.fill("[N] * 3")
+        box.press("Control+Enter")
+        expect(tab.get_by_text("Unsaved changes")).to_be_visible()
 
 
 def test_the_way_on_is_the_same_button_after_a_first_edit(doubled, page):
