@@ -135,10 +135,11 @@ def _offer_earlier_edition(name: str, names: list[str], preview: FilePreview, ke
 def _earlier(name: str, names: list[str]) -> Container | None:
     """The container with a like name, or else the one whose last file had such a name."""
     views = session.workspace().views
-    likely = earlier_edition(name, {other: other for other in names}) or earlier_edition(
-        name, {other: _stem(container.reading.source) for other, container in views.containers(names).items()}
-    )
-    return views.containers([likely]).get(likely) if likely else None
+    if likely := earlier_edition(name, {other: other for other in names}):
+        return views.containers([likely]).get(likely)
+    containers = views.containers(names)
+    likely = earlier_edition(name, {other: _stem(each.reading.source) for other, each in containers.items()})
+    return containers[likely] if likely else None
 
 
 def _stem(file_name: str) -> str:
