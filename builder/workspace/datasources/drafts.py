@@ -39,11 +39,7 @@ class Drafts:
     def edit(self, seen: Draft, change: Callable[[Datasource], Datasource]) -> Draft:
         """Change the stored draft, or start one from the version that its owner was looking at."""
         draft = self._drafts.find(self._owner, seen.name) or seen
-        edited = change(draft.datasource)
-        if edited == self._definitions.find(seen.name):
-            self.discard(seen.name)
-        else:
-            self._keep(draft.replace(datasource=edited), made_from=draft.datasource)
+        self._keep(draft.replace(datasource=change(draft.datasource)), made_from=draft.datasource)
         return self.open(seen.name)
 
     def save(self, draft: Draft, *, overwrite: bool = False) -> None:
@@ -75,8 +71,10 @@ class Drafts:
         return self._drafts.others(self._owner, name, now() - _LATELY)
 
     def _keep(self, draft: Draft, made_from: Datasource) -> None:
-        """If what it was made from has been saved meanwhile, that save is no conflict."""
-        revision = self._definitions.revision(draft.name)
-        if self._definitions.find(draft.name) == made_from:
-            draft = draft.replace(revision=revision)
-        self._drafts.save(self._owner, self._actor, draft)
+        """Unless it equals the saved definition. A save of what it was made from is no conflict."""
+        revision, saved = self._definitions.revision(draft.name), self._definitions.find(draft.name)
+        if draft.datasource == saved:
+            self.discard(draft.name)
+        else:
+            kept = draft.replace(revision=revision) if saved == made_from else draft
+            self._drafts.save(self._owner, self._actor, kept)
