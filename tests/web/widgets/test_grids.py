@@ -38,6 +38,14 @@ def test_an_emptied_name_shows_the_one_that_was_taken(ws, page):
     assert table_with(at.run(), "Role")["Hyper name"][1] == "Jan"
 
 
+def test_a_name_is_taken_without_the_spaces_around_it(ws, page):
+    media(ws)
+    at = page("select")
+    edit_grid(at, "Role", {1: {"Hyper name": " January "}})
+    at.run()
+    assert renames(ws) == {"Jan": "January"}
+
+
 @pytest.mark.parametrize(
     ("screen", "edits"), [("select", {1: {"Hyper name": " January "}}), ("options", {0: {"caption": None}})]
 )
