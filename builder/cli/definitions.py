@@ -229,18 +229,24 @@ def import_flow(
         str, typer.Option(help="A prefix for the name of each new container, mapping and parameter.")
     ] = "",
     datasources: Annotated[bool, option("Save a datasource for each output.", "--datasources")] = False,
+    target: Annotated[
+        list[str] | None,
+        option("The target for an output step's datasource. Repeat it for others.", metavar="STEP=TARGET"),
+    ] = None,
     check: Annotated[
         bool,
         option("Only report what would be imported. Exits with 1 if the flow cannot be imported.", "--check"),
     ] = False,
 ) -> None:
     """Turn a Tableau Prep flow into containers and recipes."""
-    inputs = dict(map(_pair, input or ()))
+    inputs = _pairs(input, "--input", "STEP=SOURCE, such as Orders=orders.csv")
+    targets = _pairs(target, "--target", "STEP=TARGET, such as Output=warehouse")
     ws = workspace()
     if check:
-        report, outputs = ws.containers.check_flow(file, inputs, prefix), []
+        report = ws.containers.check_flow(file, inputs, prefix, datasources=datasources, targets=targets)
+        outputs = []
     else:
-        imported = ws.containers.import_flow(file, inputs, prefix, datasources=datasources)
+        imported = ws.containers.import_flow(file, inputs, prefix, datasources=datasources, targets=targets)
         report, outputs = imported.report, list(imported.values())
     located = zip(report.findings, report.notes, strict=True)
     printing.findings([finding.replace(text=text) for finding, text in located], answerable=not check)
@@ -259,12 +265,14 @@ def import_flow(
     raise typer.Exit(outcome)
 
 
-def _pair(text: str) -> tuple[str, str]:
-    step, _, source = text.partition("=")
-    if not step or not source:
-        advice = f"Write STEP=SOURCE, such as Orders=orders.csv, not {text}."
-        raise typer.BadParameter(advice, param_hint="--input")
-    return step, source
+def _pairs(texts: list[str] | None, flag: str, form: str) -> dict[str, str]:
+    pairs = {}
+    for text in texts or ():
+        step, _, value = text.partition("=")
+        if not step or not value:
+            raise typer.BadParameter(f"Write {form}, not {text}.", param_hint=flag)
+        pairs[step] = value
+    return pairs
 
 
 def _print_containers(report: "FlowReport") -> None:

@@ -16,7 +16,7 @@ from builder.flows.archive import DEFAULT, Annotation, Archive, Graph, Node, Par
 from builder.flows.chain import Action, Chain, saved_moment
 from builder.flows.definitions import Definitions, Names
 from builder.flows.inputs import Input, Source
-from builder.flows.outputs import destination, remark
+from builder.flows.outputs import Output
 from builder.model.codes import FLOW_DETAIL
 from builder.model.definitions import parameters
 from builder.model.definitions.parameters import Scalar
@@ -27,10 +27,6 @@ from builder.model.recipes.given import use
 from builder.model.recipes.recipe import Recipe
 
 MOST_OPERATIONS = 10_000
-_APPENDED = (
-    "In Prep, each run appends its rows to this output. Here the output has only the rows that the inputs "
-    "give now, so earlier rows are missing unless the inputs still hold them."
-)
 _INCREMENTAL = (
     "Prep can refresh this input incrementally, and then keeps rows that have since left it. Here the "
     "outputs follow the rows that it has now. To keep earlier rows, append or merge each new file."
@@ -51,8 +47,8 @@ class Operation:
     name: str = ""
     """For its container, should it need one."""
     assumed: list[str] = field(default_factory=list)
-    output: Node | None = None
-    """The output step that it is, if any."""
+    output: Output = field(default_factory=Output)
+    """How it is written, if it is an output."""
 
     def __post_init__(self) -> None:
         self.name = self.name or self.step
@@ -125,8 +121,9 @@ class _Flattener:
                 results[id][DEFAULT] = self._add(
                     results[id][DEFAULT].step, Action(), [results[id][DEFAULT]], assumed=[_INCREMENTAL]
                 )
-            if _is_output(node) and any(each.keeps_earlier_rows for each in properties):
-                results[id][DEFAULT].assumed.append(_APPENDED)
+            if _is_output(node):
+                last, appends = results[id][DEFAULT], any(each.keeps_earlier_rows for each in properties)
+                last.assumed += last.output.assumptions(keeps_earlier_rows=appends)
             for edge in node.next_nodes:
                 if result := results[id].get(edge.namespace) or results[id].get(DEFAULT):
                     incoming[edge.next_node_id][edge.next_namespace] = result
@@ -174,8 +171,8 @@ class _Flattener:
         if not incoming:
             return {DEFAULT: self._add(step, Refusal("No step leads to it."), [])}
         if _is_output(node):
-            self.outputs.append(self._add(step, Action(), list(incoming.values())[:1]))
-            self.outputs[-1].output = node
+            output = Output.of(node, self.top)
+            self.outputs.append(self._add(step, Action(), list(incoming.values())[:1], output=output))
             return {DEFAULT: self.outputs[-1]}
         if not node.kind.startswith("Super"):
             return {DEFAULT: self._action(node, step, incoming)}
@@ -300,7 +297,6 @@ class Planner:
 
     def report(self, name: str, inputs: list[FlowInput]) -> FlowReport:
         notes, problems = list(self._flow.notes), []
-        notes += filter(None, (remark(step, each.output) for step, each in self._flow.outputs.items()))
         for operation in self._flow.operations:
             try:
                 if chain := self._chain(operation):
@@ -322,7 +318,7 @@ class Planner:
             ],
             mappings=list(self._definitions.mappings),
             outputs={step: self._outputs[operation] for step, operation in self._flow.outputs.items()},
-            destinations={step: destination(each.output) for step, each in self._flow.outputs.items()},
+            tables={step: table for step, each in self._flow.outputs.items() if (table := each.output.table)},
             findings=list(map(FLOW_DETAIL.note, dict.fromkeys(notes))),
             problems=list(dict.fromkeys(problems)),
         )

@@ -9,6 +9,7 @@ from builder.model.errors import NotFoundError
 from builder.model.runs.manifests import Manifest
 from builder.model.runs.outputs import via_of
 from builder.runtime.runtime import Runtime
+from builder.settings import Settings
 from builder.settings.sections import FolderSettings, SqlSettings
 from builder.targets.base import Target
 
@@ -25,6 +26,14 @@ def targets_of(runtime: Runtime, manifest: Manifest) -> dict[str, Target]:
     return {via: target for via, target in targets.items() if manifest.via(target.identity) == via}
 
 
+def moved(settings: Settings, destination: Destination, target: str) -> Destination:
+    """To another target, with those of its options that apply there."""
+    chosen = settings.target(target)
+    if isinstance(chosen, FolderSettings):
+        return destination.replace(target=target, table=None)
+    return Destination(target=target, table=destination.table if isinstance(chosen, SqlSettings) else None)
+
+
 def problems(runtime: Runtime, datasource: Datasource) -> Iterator[str]:
     settings, places = runtime.settings, dict[object, Destination]()
     for destination in datasource.destinations:
@@ -35,8 +44,11 @@ def problems(runtime: Runtime, datasource: Datasource) -> Iterator[str]:
             continue
         if destination.format != "hyper" and not isinstance(chosen, FolderSettings):
             yield f"The target `{destination.target}` is not a folder, so it takes no `format`."
+        elif destination.table and not isinstance(chosen, SqlSettings):
+            yield f"The target `{destination.target}` is not a database, so it takes no `table`."
         elif datasource.also:
-            place = runtime.target_for(destination).identity
+            named = destination.replace(table=None) if destination.table == datasource.name else destination
+            place = runtime.target_for(named).identity
             if (earlier := places.setdefault(place, destination)) is not destination:
                 yield f"The destinations {earlier} and {destination} are the same place. Remove one."
     yield from unsecured(runtime, datasource)

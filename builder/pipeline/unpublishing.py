@@ -1,6 +1,6 @@
 """Removing what a datasource has published."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from builder.model.definitions.destination import FORMATS, Destination
 from builder.model.errors import ConflictError, DefinitionError, NotFoundError
@@ -24,7 +24,9 @@ def remove_outputs(
     live = planning.live_manifest(runtime, lease.name)
     if target_name:
         formats = [Destination(target=target_name, format=each) for each in FORMATS]
-        targets = {target.identity: target for target in map(runtime.target_for, formats)}
+        earlier = (each for past in _manifests(runtime, lease.name) for each in past.destinations.values())
+        tables = [Destination(target=target_name, table=each.table) for each in earlier if each.table]
+        targets = {target.identity: target for target in map(runtime.target_for, formats + tables)}
         found = [at for target in targets.values() if (at := _last_at(runtime, lease.name, live, target))]
     else:
         destinations = live.destinations.values() if live else ()
@@ -89,11 +91,16 @@ def _last_at(
     """The target with the newest record of what it holds, and its `via` there."""
     if live and (via := live.via(target.identity)) is not None:
         return target, live, via
+    for manifest in _manifests(runtime, name):
+        if (via := manifest.via(target.identity)) is not None and manifest.receipts_at(via):
+            return target, manifest, via
+    return None
+
+
+def _manifests(runtime: Runtime, name: str) -> Iterator[Manifest]:
+    """The newest first."""
     manifests = runtime.store.manifests
     own = [(id, summary) for id, summary in manifests.summaries().items() if summary.datasource == name]
     # What a run intended has the same time as what it delivered, and was stored before it.
     own.sort(key=lambda pair: pair[1].created_at)
-    for manifest in filter(None, (manifests.find(id) for id, _ in reversed(own))):
-        if (via := manifest.via(target.identity)) is not None and manifest.receipts_at(via):
-            return target, manifest, via
-    return None
+    return filter(None, (manifests.find(id) for id, _ in reversed(own)))

@@ -31,7 +31,7 @@ class Runtime:
             return self._targets[name]
 
     def target_for(self, destination: Destination) -> Target:
-        return self.target(destination.target).in_format(destination)
+        return self.target(destination.target).for_destination(destination)
 
     def close(self) -> None:
         for target in self._targets.values():

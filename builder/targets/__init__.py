@@ -14,9 +14,9 @@ def open_target(settings: Settings, name: str, hyper: Hyper) -> Target:
 
         return FolderTarget(chosen.path, hyper, shared=not chosen.path.is_relative_to(settings.home))
     if isinstance(chosen, SqlSettings):
-        from builder.targets.sql.target import SqlTarget
+        from builder.targets.sql.target import SharedConnection, SqlTarget
 
-        return SqlTarget(settings, chosen)
+        return SqlTarget(SharedConnection(settings, chosen.connection), chosen)
     from builder.targets.tableau.target import TableauTarget
 
     return TableauTarget(chosen, hyper, settings.home / "verified")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from builder.model.base import Progress, silent
 from builder.model.definitions.datasource import MAIN_TABLE, Datasource
-from builder.model.definitions.destination import Destination
+from builder.model.definitions.destination import Destination, SqlTable
 from builder.model.definitions.layout import TableField, fields_of
 from builder.model.definitions.tableau_model import TableauModel
 from builder.model.errors import BuilderError
@@ -151,9 +151,13 @@ class Target(ABC):
     holds_model = True
     """Whether its outputs can have a Tableau model, and so row security."""
 
-    def in_format(self, destination: Destination) -> "Target":
-        """The same place, for files of another format."""
+    def for_destination(self, destination: Destination) -> "Target":
+        """The same place, for files of another format or a table of another name."""
         return self
+
+    def reaches(self, table: SqlTable) -> bool:
+        """Whether it writes to the server, database and schema in which this table is."""
+        return False
 
     def style(self, datasource: Datasource) -> str:
         """Differs where the same rows and columns would be written differently."""

@@ -40,7 +40,7 @@ class FolderTarget(Target):
         self._shared = shared
         self.identity = f"folder:{folder}"
 
-    def in_format(self, destination: Destination) -> Target:
+    def for_destination(self, destination: Destination) -> Target:
         if destination.format == "hyper":
             return self
         from builder.targets.table_folder import TableFolder  # Slow to load, and many never need it.

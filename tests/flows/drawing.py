@@ -81,6 +81,12 @@ class Drawing:
     def output(self, feed, name="Output"):
         return self.add(node("WriteToHyper", name), Default=feed)
 
+    def table_output(self, feed, table, name="Output", operation="Create", before=(), **connection):
+        self.connections[id := f"connection-{len(self.connections)}"] = {"connectionAttributes": connection}
+        keys = {"connectionId": id, "attributes": {"tablename": table}, "preOutputCommands": list(before)}
+        output = self.add(node("WriteToDatabase", name, postOutputCommands=[""], **keys), Default=feed)
+        self.properties[output] = {"refresh": {"outputOperationType": f"outputOperationType{operation}"}}
+
     def save(self, folder, name="flow.tflx"):
         flow = {
             "nodes": self.nodes,

@@ -73,9 +73,7 @@ def test_a_failing_recipes_stale_rows_are_not_printed(ws):
     assert cli("show", "large", "--csv", "--version", 1).stdout == "Brand,Jan,Feb\nAcme,1,2\n"
 
 
-@pytest.mark.parametrize(
-    ("kind", "suffix"), [("WriteToCsv", ".csv"), ("WriteToExcel", ".xlsx"), ("WriteToDatabase", ".hyper")]
-)
+@pytest.mark.parametrize(("kind", "suffix"), [("WriteToCsv", ".csv"), ("WriteToExcel", ".xlsx")])
 def test_an_imported_flow_keeps_its_output_format(ws, tmp_path, kind, suffix):
     flow = sales_flow()
     for each in flow.nodes.values():
@@ -84,5 +82,5 @@ def test_an_imported_flow_keeps_its_output_format(ws, tmp_path, kind, suffix):
     imported = ws.containers.import_flow(flow.save(tmp_path), datasources=True)
     container = next(iter(imported.values()))
     path = ws.build(container.name).path
-    assert path.suffix == suffix and ("sql" in str(imported.report.notes)) == (suffix == ".hyper")
-    assert suffix == ".hyper" or read_file(path, delimiter=";")[0] == [c.name for c in container.columns]
+    assert path.suffix == suffix
+    assert read_file(path, delimiter=";")[0] == [c.name for c in container.columns]

@@ -22,7 +22,7 @@ from pydantic import (
 
 from builder.model.base import Authored, Frozen, checked_name, digest, toml_fields
 from builder.model.codes import Accept
-from builder.model.definitions.destination import Destination, Format, Separator, require_csv
+from builder.model.definitions.destination import Destination, Format, Separator, TableName, require_csv
 from builder.model.definitions.related import Entitlements, Related
 from builder.model.definitions.tableau_model import Field as TableauField
 from builder.model.definitions.tableau_model import Relationship, TableauModel, Weekday, Words
@@ -136,7 +136,8 @@ class Datasource(Authored):
     format: Format = "hyper"
     separator: Separator | None = None
     decimal: DecimalMark = "."
-    """These three are as in `Destination`."""
+    table: TableName | None = None
+    """These four are as in `Destination`."""
     also: list[Destination] = []
     """Further destinations, which the same run writes behind the same gates."""
     overwrite: bool = False

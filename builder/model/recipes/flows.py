@@ -4,7 +4,7 @@ from pydantic import computed_field
 
 from builder.model.base import Frozen
 from builder.model.containers.container import Container
-from builder.model.definitions.destination import Destination
+from builder.model.definitions.destination import Destination, SqlTable
 from builder.model.definitions.parameters import Parameter
 from builder.model.errors import DefinitionError
 from builder.model.findings import Reporting
@@ -42,7 +42,9 @@ class FlowReport(Reporting):
     outputs: dict[str, str]
     """The container for each output step."""
     destinations: dict[str, Destination] = {}
-    """How each output step's datasource is written."""
+    """How each output step's datasource is written, if datasources are asked for."""
+    tables: dict[str, SqlTable] = {}
+    """What the database outputs write in Prep."""
     problems: list[str]
 
     @computed_field  # type: ignore[prop-decorator]

@@ -10,11 +10,12 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from builder.model.base import digest, new_id
+from builder.model.definitions.destination import LONGEST_SQL_NAME
 from builder.model.runs.tallies import Tally, combined
 from builder.model.types.columns import Column
 from builder.targets.rows import Rows
 from builder.targets.sql import binary_copy
-from builder.targets.sql.session import LONGEST_NAME, Session
+from builder.targets.sql.session import Session
 
 _COLUMNS = """
 SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
@@ -57,7 +58,7 @@ class Postgresql(Session):
         self.run("SET LOCAL jit = off")  # Compiling takes longer than these plain scans.
 
     def takes_name(self, name: str) -> bool:
-        return super().takes_name(name) and len(name.encode()) <= LONGEST_NAME
+        return super().takes_name(name) and len(name.encode()) <= LONGEST_SQL_NAME
 
     def columns(self, table: str) -> dict[str, str]:
         return dict(self.ask(_COLUMNS, table=self.table(table)))

@@ -15,8 +15,6 @@ from builder.model.types.columns import DECIMAL_DIGITS, Column
 from builder.model.wording import listing
 from builder.targets.rows import Rows
 
-LONGEST_NAME = 63
-"""In bytes. PostgreSQL would cut a longer one without a word."""
 _TOTALS_PER_QUERY = 200
 _LARGEST_SUM = 1e300
 """A database fails where a float overflows."""

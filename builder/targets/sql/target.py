@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from builder.databases import SqlDatabase
 from builder.model.base import digest, new_id, now
 from builder.model.definitions.datasource import CONTAINER_ID, MAIN_TABLE, Datasource
+from builder.model.definitions.destination import LONGEST_SQL_NAME, Destination, SqlTable
 from builder.model.errors import SettingsError, TargetError
 from builder.model.runs.outputs import Diagnosis, OutputName, Receipt, StagedTable, StagedTables, WriteError
 from builder.model.types.columns import Column
@@ -26,7 +27,7 @@ from builder.targets.rows import Rows, row_count, shown_columns, staged_rows
 from builder.targets.sql.ledger import LEDGER, Entry, Ledger
 from builder.targets.sql.mariadb import Mariadb
 from builder.targets.sql.postgresql import Postgresql
-from builder.targets.sql.session import LONGEST_NAME, Session
+from builder.targets.sql.session import Session
 from builder.targets.sql.sqlite import Sqlite
 
 _SESSIONS: dict[str, type[Session]] = {
@@ -36,6 +37,7 @@ _SESSIONS: dict[str, type[Session]] = {
     "pysqlite": Sqlite,
 }
 """By SQLAlchemy's name of the driver."""
+_PORTS = {"postgresql": 5432, "mysql": 3306}
 _DELIVERY, _SHAPES = "delivery", "tables"
 _SWAP = "swap"
 """In a note, where tables are swapped in: how many old ones there may be."""
@@ -50,11 +52,28 @@ _SMALL_SHARE = 0.05
 class SqlTarget(Target):
     holds_model = False
 
-    def __init__(self, settings: Settings, chosen: SqlSettings) -> None:
-        self._settings, self._chosen = settings, chosen
-        self._database: SqlDatabase | None = None
-        self._lock = threading.Lock()
-        self.identity = f"sql:{chosen.connection}:{chosen.schema_name or ''}"
+    def __init__(self, connection: "SharedConnection", chosen: SqlSettings, table: str | None = None) -> None:
+        self._connection, self._chosen, self._table = connection, chosen, table
+        self.identity = f"sql:{chosen.connection}:{chosen.schema_name or ''}" + (f":{table}" if table else "")
+
+    def for_destination(self, destination: Destination) -> Target:
+        return SqlTarget(self._connection, self._chosen, destination.table) if destination.table else self
+
+    def reaches(self, table: SqlTable) -> bool:
+        """Only its own database is ever asked, and only for the name of its default schema."""
+        url, schema = (database := self._connection.opened()).engine.url, self._chosen.schema_name
+        if database.dialect != table.dialect or (url.host or "").casefold() != table.server.casefold():
+            return False
+        if str(url.port or _PORTS[table.dialect]) != (table.port or str(_PORTS[table.dialect])):
+            return False
+        if table.dialect == "mysql":  # There a schema is a database.
+            return (schema or url.database) == (table.schema_name or table.database)
+        if url.database != table.database:
+            return False
+        if schema is None:
+            with database.transaction() as connection:
+                schema = sa.inspect(connection).default_schema_name
+        return schema == (table.schema_name or "public")
 
     def writer(self) -> None:
         return None
@@ -63,22 +82,22 @@ class SqlTarget(Target):
         return digest(len(datasource.sources) > 1)
 
     def place(self, output_name: OutputName) -> str:
-        return self._place(_table_name(output_name))
+        return self._place(self._table_name(output_name))
 
     def faults(self, published: Receipts) -> dict[OutputName, str]:
         """No rows are read. A patch finds it out if they were changed by other means."""
         with self._session(writing=False) as session:
-            found = {at: _fault(session, at, receipt) for at, receipt in published.items()}
+            found = {at: _fault(session, self._table_name(at), receipt) for at, receipt in published.items()}
         return {at: fault for at, fault in found.items() if fault}
 
     def replaced(self, published: Receipts) -> list[OutputName]:
         with self._session(writing=False) as session:
-            there = [at for at in published if session.columns(_table_name(at))]
-            return [at for at in there if _fault(session, at, published[at])]
+            there = [at for at in published if session.columns(self._table_name(at))]
+            return [at for at in there if _fault(session, self._table_name(at), published[at])]
 
     def replace(self, delivery: Delivery, tables: StagedTables) -> Receipt:
-        main = _table_name(delivery.output_name)
-        named = {_table_name(delivery.output_name, name): table for name, table in tables.items()}
+        main = self._table_name(delivery.output_name)
+        named = {self._table_name(delivery.output_name, name): table for name, table in tables.items()}
         with self._session() as session:
             for table in tables.values():
                 session.require_names(shown_columns(table))
@@ -111,10 +130,10 @@ class SqlTarget(Target):
     def patch(self, delivery: Delivery, tables: StagedTables, payload: Path | None) -> Receipt:
         assert delivery.previous is not None
         reconciled = json.loads(delivery.previous.details.get(_RECONCILED, "{}"))
-        names = {own: _table_name(delivery.output_name, own) for own in tables}
+        names = {own: self._table_name(delivery.output_name, own) for own in tables}
         self._drop_indexes([names[own] for own, table in tables.items() if _inserts_many(table)])
         with self._session() as session:
-            if fault := _fault(session, delivery.output_name, delivery.previous, lock=True):
+            if fault := _fault(session, self._table_name(delivery.output_name), delivery.previous, lock=True):
                 raise PatchRefusedError(fault)
             for own, table in tables.items():
                 name, by_container = names[own], own == MAIN_TABLE and table.stacked
@@ -141,12 +160,12 @@ class SqlTarget(Target):
             if isinstance(session, Mariadb) and _SWAP in note:
                 return self._settle_swap(session, output_name, note)
             ledger = Ledger(session)
-            entry = ledger.find(_table_name(output_name), lock=True) if ledger.exists else None
+            entry = ledger.find(self._table_name(output_name), lock=True) if ledger.exists else None
         return self._receipt(output_name, note) if entry and entry.delivery == note[_DELIVERY] else None
 
     def unpublish(self, output_name: OutputName, receipt: Receipt) -> list[str]:
         with self._session() as session:
-            ledger, main = Ledger(session), _table_name(output_name)
+            ledger, main = Ledger(session), self._table_name(output_name)
             entry = (ledger.find(main, lock=True) if ledger.exists else None) or Entry()
             for name in entry.tables:  # All are asked first, since MariaDB cannot take a DROP back.
                 session.require_unused(name, None)
@@ -160,8 +179,7 @@ class SqlTarget(Target):
         return [tried("Database", self._writable)]
 
     def close(self) -> None:
-        if self._database:
-            self._database.close()
+        self._connection.close()
 
     def _writable(self) -> str:
         with self._session() as session:
@@ -180,9 +198,9 @@ class SqlTarget(Target):
                         session.drop_indexes(name)
 
     def _require_free(self, delivery: Delivery, foreign: Sequence[str]) -> None:
-        if LEDGER in foreign:
+        if LEDGER in map(str.casefold, foreign):
             raise TargetError(
-                f"The table name `{LEDGER}` is reserved for Hyper Builder. Rename the datasource."
+                f"The table name `{LEDGER}` is reserved for Hyper Builder. Choose another as `table`."
             )
         if foreign and not delivery.overwrite:
             raise TargetError(
@@ -192,7 +210,7 @@ class SqlTarget(Target):
 
     def _conclude(self, session: Session, delivery: Delivery, note: dict[str, str]) -> Receipt:
         """The last act before the commit."""
-        Ledger(session).record(_table_name(delivery.output_name), _entry(note))
+        Ledger(session).record(self._table_name(delivery.output_name), _entry(note))
         delivery.remember(note)
         return self._receipt(delivery.output_name, note)
 
@@ -227,12 +245,12 @@ class SqlTarget(Target):
     def _settle_swap(self, session: Mariadb, output_name: OutputName, note: dict[str, str]) -> Receipt | None:
         """Once the hidden tables are gone, a process that has stalled can no longer swap them in."""
         _drop_hidden(session, note)
-        if note[_DELIVERY] in session.comment(_table_name(output_name)):
+        if note[_DELIVERY] in session.comment(self._table_name(output_name)):
             return self._finish_swap(session, output_name, note)
         return None
 
     def _finish_swap(self, session: Mariadb, output_name: OutputName, note: dict[str, str]) -> Receipt:
-        Ledger(session).record(_table_name(output_name), _entry(note))
+        Ledger(session).record(self._table_name(output_name), _entry(note))
         session.connection.commit()
         _drop_hidden(session, note)
         return self._receipt(output_name, note)
@@ -241,13 +259,21 @@ class SqlTarget(Target):
         details = {key: note[key] for key in (_DELIVERY, _SHAPES, _RECONCILED) if key in note}
         return Receipt(table=self.place(output_name), details=details)
 
+    def _table_name(self, output_name: OutputName, table: str = MAIN_TABLE) -> str:
+        """`Sales`, `Sales_North` for a group, `Sales_Shops` for a related table. A long one is shortened."""
+        parts = [self._table or output_name.datasource, output_name.label, table != MAIN_TABLE and table]
+        name = "_".join(part for part in parts if part)
+        if len(name.encode()) <= LONGEST_SQL_NAME:
+            return name
+        return f"{name.encode()[: LONGEST_SQL_NAME - 11].decode(errors='ignore')}_{digest(name)[:10]}"
+
     def _place(self, table: str) -> str:
         return f"{'.'.join(filter(None, [self._chosen.schema_name, table]))} ({self._chosen.connection})"
 
     @contextmanager
     def _session(self, *, writing: bool = True) -> Iterator[Session]:
         """Commits, unless there is an error."""
-        database = self._opened()
+        database = self._connection.opened()
         engine = database.engine
         errors = (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error)
         try:
@@ -268,8 +294,21 @@ class SqlTarget(Target):
                 f"The database of connection `{self._chosen.connection}` refused: {database.cause(error)}."
             ) from None
 
-    def _opened(self) -> SqlDatabase:
-        name = self._chosen.connection
+
+class SharedConnection:
+    """Opened when it is first needed, and shared by all tables of a target."""
+
+    def __init__(self, settings: Settings, name: str) -> None:
+        self._settings, self._name = settings, name
+        self._database: SqlDatabase | None = None
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+
+    def opened(self) -> SqlDatabase:
+        name = self._name
         with self._lock:
             if self._database is None:
                 connection = self._settings.connections[name]
@@ -282,16 +321,6 @@ class SqlTarget(Target):
                 "mysql+pymysql:// or sqlite://."
             )
         return self._database
-
-
-def _table_name(output_name: OutputName, table: str = MAIN_TABLE) -> str:
-    """`Sales`, `Sales_North` for a group, and `Sales_Shops` for a related table. A long one is shortened."""
-    name = "_".join(
-        filter(None, [output_name.datasource, output_name.label, None if table == MAIN_TABLE else table])
-    )
-    if len(name.encode()) <= LONGEST_NAME:
-        return name
-    return f"{name.encode()[: LONGEST_NAME - 11].decode(errors='ignore')}_{digest(name)[:10]}"
 
 
 def _hidden(kind: str, delivery: str, number: int) -> str:
@@ -312,8 +341,8 @@ def _shape(columns: Mapping[str, str]) -> str:
     return digest(sorted(columns.items()))
 
 
-def _fault(session: Session, output_name: OutputName, receipt: Receipt, *, lock: bool = False) -> str | None:
-    ledger, main = Ledger(session), _table_name(output_name)
+def _fault(session: Session, main: str, receipt: Receipt, *, lock: bool = False) -> str | None:
+    ledger = Ledger(session)
     entry = ledger.find(main, lock=lock) if ledger.exists else None
     for name, shape in json.loads(receipt.details[_SHAPES]).items():
         if not (columns := session.columns(name)):

@@ -49,6 +49,11 @@ def _one(editor: Editor, number: int, destination: Destination) -> bool:
         choice(label, "target", destination.target, options=settings.target_names, help=where)
         if isinstance(target, FolderSettings) or destination.format != "hyper":
             choice("Format", "format", destination.format, options=FORMAT_TITLES)
+        if isinstance(target, SqlSettings) or destination.table:
+            store, name = partial(changed, number, "table"), editor.datasource.name
+            editor.control(
+                st.text_input, "Table", f"table:{number}", destination.table or "", store, placeholder=name
+            )
     if destination.format == "csv":
         with ui.row():
             separator = "tab" if destination.delimiter == "\t" else destination.delimiter
@@ -84,9 +89,9 @@ def changed(number: int, field: str, old: Datasource, new: str) -> Datasource:
     if number >= len(destinations):
         return old
     kept: dict[str, Any] = dict(destinations[number])
-    if field == "format" or (field == "target" and not isinstance(_settings(new), FolderSettings)):
+    if field == "format" or (field == "target" and type(_settings(new)) is not type(_settings(kept[field]))):
         kept = {"target": kept["target"]}
-    destinations[number] = Destination(**{**kept, field: new})
+    destinations[number] = Destination(**{**kept, field: new.strip() or None if field == "table" else new})
     return old.with_destinations(destinations)
 
 

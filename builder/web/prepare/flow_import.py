@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 from streamlit.typing import UploadedFile
@@ -38,15 +39,18 @@ def form() -> list[str]:
         f"{Path(flow.name).stem} ",
         help="A prefix for the name of each new container, datasource, mapping and parameter.",
     )
+    datasources = st.checkbox("Make a datasource of each output", value=True)
     with ui.attempt():
-        inputs = _choose_inputs(_check(flow, files, {}, prefix), flow)
-        report = _check(flow, files, inputs, prefix)
+        choices: dict[str, Any] = {"inputs": {}, "prefix": prefix, "datasources": datasources, "targets": {}}
+        found = _check(flow, files, choices)
+        choices["inputs"] = _choose_inputs(found, flow)
+        if datasources and found.tables:
+            choices["targets"] = _choose_targets(found, flow)
+        report = _check(flow, files, choices)
         _show(report)
-        datasources = st.checkbox("Make a datasource of each output", value=True)
         if st.button("Import", type="primary", icon=":material/input:", disabled=bool(report.problems)):
             with st.spinner("Computing the recipes"), _on_disk(flow, files) as path:
-                containers = session.workspace().containers
-                imported = containers.import_flow(path, inputs, prefix, datasources=datasources)
+                imported = session.workspace().containers.import_flow(path, **choices)
             advice = " Publish each once on Build." if datasources else ""
             ui.notify(f"Imported `{report.flow}`, with {count(len(imported), 'output')}.{advice}")
             seen = {finding.key for finding in report.findings}
@@ -85,6 +89,18 @@ def _choose_inputs(found: FlowReport, flow: UploadedFile) -> dict[str, str]:
     return chosen
 
 
+def _choose_targets(found: FlowReport, flow: UploadedFile) -> dict[str, str]:
+    """The database outputs for which a target has been chosen."""
+    names, chosen = session.settings().target_names, {}
+    with st.expander("Database outputs", expanded=not found.tables.keys() <= found.destinations.keys()):
+        for step in found.tables:
+            matching, key = found.destinations.get(step), f"flow-target:{flow.file_id}:{step}"
+            placeholder = matching.target if matching else "Choose a target"
+            if name := st.selectbox(ui.literal(step), names, None, placeholder=placeholder, key=key):
+                chosen[step] = name
+    return chosen
+
+
 def _show(report: FlowReport) -> None:
     ui.problems(report.problems)
     show_findings(report.findings)
@@ -102,17 +118,15 @@ def _show(report: FlowReport) -> None:
         st.success("\n\n".join(["Every step carries over.", *lines]), icon=":material/check:")
 
 
-def _check(
-    flow: UploadedFile, files: Sequence[UploadedFile], inputs: dict[str, str], prefix: str
-) -> FlowReport:
+def _check(flow: UploadedFile, files: Sequence[UploadedFile], choices: dict[str, Any]) -> FlowReport:
     """A check reads every input, so it is not repeated at each click."""
     upload = tuple(file.file_id for file in files)
     reports = st.session_state.get(_CHECKED, {}).get(upload, {})
     st.session_state[_CHECKED] = {upload: reports}
-    key = prefix, *inputs.items()
+    key = repr(choices)
     if key not in reports:
         with st.spinner("Reading the flow"), _on_disk(flow, files) as path:
-            reports[key] = session.workspace().containers.check_flow(path, inputs, prefix)
+            reports[key] = session.workspace().containers.check_flow(path, **choices)
     return reports[key]
 
 

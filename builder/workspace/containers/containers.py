@@ -44,6 +44,7 @@ from builder.workspace.questions import require_public_answers, warn_of_question
 
 FlowPath = str | os.PathLike[str]
 FlowInputs = Mapping[str, Any] | None
+FlowTargets = Mapping[str, str] | None
 
 _LISTED = "name version rows change changed_at"
 _LOGGER = logging.getLogger("builder.containers")
@@ -125,19 +126,33 @@ class Containers(Uploading, Downloading, Linking, Operations):
 
     @operation("editor", promised=True)
     def import_flow(
-        self, path: FlowPath, inputs: FlowInputs = None, prefix: str = "", *, datasources: bool = False
+        self,
+        path: FlowPath,
+        inputs: FlowInputs = None,
+        prefix: str = "",
+        *,
+        datasources: bool = False,
+        targets: FlowTargets = None,
     ) -> ImportedFlow:
         """Store a Tableau Prep flow as containers and recipes. Gives each output step's container."""
         from builder.workspace.containers import flows  # The importer takes a while to import.
 
-        return flows.import_flow(self._runtime, path, inputs, prefix, datasources)
+        return flows.import_flow(self._runtime, path, flows.Choices(inputs, prefix, datasources, targets))
 
     @operation("editor", promised=True)
-    def check_flow(self, path: FlowPath, inputs: FlowInputs = None, prefix: str = "") -> FlowReport:
+    def check_flow(
+        self,
+        path: FlowPath,
+        inputs: FlowInputs = None,
+        prefix: str = "",
+        *,
+        datasources: bool = False,
+        targets: FlowTargets = None,
+    ) -> FlowReport:
         """What `import_flow` would make, or all its problems. Nothing is stored."""
         from builder.workspace.containers import flows
 
-        return flows.check_flow(self._runtime, path, inputs, prefix)
+        return flows.check_flow(self._runtime, path, flows.Choices(inputs, prefix, datasources, targets))
 
     @operation("viewer", promised=True)
     def used_by(self, name: str) -> builtins.list[str]:

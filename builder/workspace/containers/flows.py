@@ -40,6 +40,7 @@ from builder.runtime.lease import commit
 from builder.runtime.runtime import Runtime
 from builder.store.commits import Commit
 from builder.workspace.access import trail
+from builder.workspace.containers import flow_targets
 from builder.workspace.questions import warn_of_questions
 
 
@@ -50,14 +51,21 @@ class _Upload(NamedTuple):
     source: Source
 
 
-def check_flow(runtime: Runtime, path: object, inputs: Mapping[str, Any] | None, prefix: str) -> FlowReport:
-    with _opened(path, inputs) as archive:
-        return _Import(runtime, archive, inputs or {}, prefix).check()
+class Choices(NamedTuple):
+    """The arguments of `import_flow`, as the user gave them."""
+
+    inputs: Mapping[str, Any] | None
+    prefix: str
+    datasources: bool
+    targets: Mapping[str, str] | None
 
 
-def import_flow(
-    runtime: Runtime, path: object, inputs: Mapping[str, Any] | None, prefix: str, datasources: bool
-) -> ImportedFlow:
+def check_flow(runtime: Runtime, path: object, choices: Choices) -> FlowReport:
+    with _opened(path, choices) as archive:
+        return _Import(runtime, archive, choices).check()
+
+
+def import_flow(runtime: Runtime, path: object, choices: Choices) -> ImportedFlow:
     """All of its containers and datasources are stored together, or none."""
     store = runtime.store
 
@@ -73,16 +81,16 @@ def import_flow(
         entries += trail.saving(store, [*made.parameters, *made.mappings, *recipes, *new], detail)
         return made.replace(datasources=[each.to_toml() for each in new], audit=entries)
 
-    with _opened(path, inputs) as archive, ExitStack() as held:
-        imported, made = _Import(runtime, archive, inputs or {}, prefix).make(held)
+    with _opened(path, choices) as archive, ExitStack() as held:
+        imported, made = _Import(runtime, archive, choices).make(held)
         new, taken = [], {name.casefold(): name for name in store.definitions.names()}
-        for step, container in imported.items() if datasources else ():
+        for step, container in imported.items() if choices.datasources else ():
             if twin := taken.get(container.name.casefold()):
                 text = f"There is a datasource `{twin}` already; it is unchanged."
                 imported.report.findings.append(FLOW_DETAIL.note(text))
             else:
                 taken[container.name.casefold()] = container.name
-                new.append(_datasource(container, imported.report.destinations[step]))
+                new.append(_datasource(runtime, container, imported.report.destinations[step]))
                 planning.present_snapshot(runtime, new[-1], None, {container.name: container})
         commit(runtime, prepared)
     for container in imported.values():
@@ -90,24 +98,32 @@ def import_flow(
     return imported
 
 
-def _datasource(container: Container, destination: Destination) -> Datasource:
-    """Programs that read a CSV file or a workbook may count on the order of its columns."""
+def _datasource(runtime: Runtime, container: Container, destination: Destination) -> Datasource:
+    """Programs that read a CSV file, a workbook or a table may count on the order of its columns."""
     datasource = Datasource(name=container.name, sources=[proposed(container, {})], **dict(destination))
-    if destination.format == "hyper":
+    if runtime.target_for(destination).holds_model:
         return datasource
     return datasource.replace(sources=[of_all_columns(container, datasource, in_order=True)])
 
 
-def _opened(path: object, inputs: object) -> AbstractContextManager[Archive]:
+def _opened(path: object, choices: Choices) -> AbstractContextManager[Archive]:
     if not isinstance(path, str | os.PathLike):
         raise DefinitionError("Give the path of a .tfl or .tflx file. Nothing was stored.")
-    if not isinstance(inputs, Mapping | None):
+    if not isinstance(choices.inputs, Mapping | None):
         raise DefinitionError("`inputs` must be {input step's name: file or container}. Nothing was stored.")
+    targets = {} if choices.targets is None else choices.targets
+    if not isinstance(targets, Mapping) or not all(isinstance(name, str) for name in targets.values()):
+        raise DefinitionError("`targets` must be {output step's name: target's name}. Nothing was stored.")
+    if targets and not choices.datasources:
+        raise DefinitionError(
+            "Only a datasource has a target. Ask for `datasources` too. Nothing was stored."
+        )
     return open_flow(Path(path).expanduser())
 
 
 class _Import:
-    def __init__(self, runtime: Runtime, archive: Archive, given: Mapping[str, Any], prefix: str) -> None:
+    def __init__(self, runtime: Runtime, archive: Archive, choices: Choices) -> None:
+        given, prefix = choices.inputs or {}, choices.prefix
         self._runtime, self._archive = runtime, archive
         self._existing = set(runtime.store.containers.names())
         self._uploads: list[_Upload] = []
@@ -146,6 +162,12 @@ class _Import:
             problems.append("None of its steps is connected to an input.")
         if taken := sorted((self._names.taken - used) & self._existing):
             problems.append(f"There are containers named {listing(taken)} already. Give the flow a prefix.")
+        if choices.datasources:
+            outputs = {step: each.output for step, each in flow.outputs.items()}
+            placing = flow_targets.place(runtime, outputs, choices.targets or {})
+            notes = [*report.findings, *map(FLOW_DETAIL.note, placing.notes)]
+            report = report.replace(destinations=placing.destinations, findings=notes)
+            problems += placing.problems
         self.report = report.replace(problems=problems + report.problems)
 
     def check(self) -> FlowReport:

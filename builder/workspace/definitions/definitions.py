@@ -11,7 +11,6 @@ from builder.model.codes import ERASES_ENTRIES, require_codes
 from builder.model.containers.container import Container
 from builder.model.definitions.containers import LinkDefinition, Retention, UploadDefinition
 from builder.model.definitions.datasource import Datasource, difference, unknown_channels
-from builder.model.definitions.destination import Destination
 from builder.model.definitions.mappings import Mapping
 from builder.model.definitions.parameters import Parameter
 from builder.model.errors import BuilderError, ConflictError, DefinitionError, NotFoundError, not_found
@@ -20,9 +19,10 @@ from builder.model.recipes.recipe import Recipe, downstream
 from builder.model.triggers import Trigger
 from builder.model.wording import count, listing
 from builder.pipeline import planning
+from builder.pipeline.destinations import moved
 from builder.recipes.saving import require_committable, uncommitted
 from builder.runtime.lease import commit
-from builder.settings.sections import FolderSettings, TableauSettings
+from builder.settings.sections import TableauSettings
 from builder.store import Store
 from builder.store.commits import Commit
 from builder.store.definitions import AppliedMapping
@@ -134,10 +134,7 @@ class Definitions(Operations):
     def _promoted(self, definition: Definition, target: str) -> Definition:
         tableau = isinstance(self._ws.settings.target(target), TableauSettings)
         if isinstance(definition, Datasource):
-            in_folder = isinstance(self._ws.settings.target(target), FolderSettings)
-            own = (
-                definition.destinations[0].replace(target=target) if in_folder else Destination(target=target)
-            )
+            own = moved(self._ws.settings, definition.destinations[0], target)
             return definition.with_destinations([own, *definition.also])
         if isinstance(definition, Trigger) and tableau:
             actions = [each.replace(target=target) if each.target else each for each in definition.actions]

@@ -29,8 +29,9 @@ def test_destinations_are_chosen_and_shown_after_a_build(connect, page, sqlite_u
     assert "Media (warehouse)" in text_of(built) and "Media.csv" in text_of(built)
     click(at, "Remove")
     enter(at.selectbox, "Target", "warehouse")
+    enter(at.text_input, "Table", "fact_media ")
     click(at, "Save")
-    assert ws.datasources.get("Media").destinations == chosen[1:]
+    assert ws.datasources.get("Media").destinations == [Destination(target="warehouse", table="fact_media")]
 
 
 def test_a_container_is_downloaded(ws, page):

@@ -3,8 +3,9 @@
 from playwright.sync_api import expect
 
 from tests.flows.drawing import Drawing, fields, sales_flow
+from tests.outputs import WAREHOUSE
 from tests.support import column_of, eventually
-from tests.web.driving import settle
+from tests.web.driving import choose, running_app, settle
 from tests.web.test_browser import download, press
 
 
@@ -55,3 +56,24 @@ def test_warnings_that_only_the_import_finds_are_shown(app, new_tab, tmp_path):
     press(tab, "Continue")
     expect(dialog).to_have_count(0)
     expect(tab.get_by_text("flow In (typed)").first).to_be_visible()
+
+
+def test_a_database_output_is_given_a_target(connect, sqlite_url, new_tab, tmp_path, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE_URL", sqlite_url)
+    ws, flow = connect(WAREHOUSE), Drawing()
+    flow.table_output(flow.csv("In", "N\n1\n", fields(N="integer")), "[dbo].[Facts]", server="db.invalid")
+    with running_app(tmp_path) as app:
+        tab = new_tab()
+        tab.goto(f"{app.url}/prepare")
+        press(tab, "Import a Prep flow")
+        dialog = tab.get_by_role("dialog")
+        dialog.locator("input[type=file]").set_input_files(flow.save(tmp_path))
+        expect(dialog.get_by_text("no target leads to")).to_be_visible()
+        choose(tab, "Output", "warehouse")
+        expect(tab.get_by_text("Every step carries over")).to_be_visible()
+        dialog.get_by_role("button", name="Import").click()
+        expect(dialog).to_have_count(0)
+    assert (ws.datasources.get("flow Output").target, ws.datasources.get("flow Output").table) == (
+        "warehouse",
+        "Facts",
+    )
