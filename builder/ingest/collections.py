@@ -20,6 +20,7 @@ from builder.model.errors import DamagedError
 from builder.model.reading import ReadReport
 from builder.model.types.arrow import arrow_schema
 from builder.runtime.context import showing_progress
+from builder.sources.bson_columns import bson_blocks
 from builder.sources.mongodb import LinkedCollection, reading
 from builder.store import Store
 
@@ -33,7 +34,7 @@ def mirror(store: Store, current: Container | None, link: CollectionLink, *, who
             showing_progress() as progress,
             source.documents() as documents,
             readers.read_documents(
-                readers.bson_blocks(documents, source.decoding),
+                bson_blocks(documents, source.decoding),
                 link.collection,
                 previous=current,
                 progress=progress,
@@ -80,7 +81,7 @@ def _with_changes(
 def _present(current: Container, source: LinkedCollection, ids: Sequence[Any]) -> pa.Table | None:
     """The rows that these documents make now."""
     with source.documents(ids) as documents:
-        blocks = list(readers.bson_blocks(documents, source.decoding))
+        blocks = list(bson_blocks(documents, source.decoding))
     if not blocks:
         return arrow_schema(current.columns).empty_table()
     with readers.read_documents(blocks, current.reading.source) as table:

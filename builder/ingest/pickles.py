@@ -93,7 +93,7 @@ def _replaceable(container: Container | None, source: str) -> Container | None:
 def _convert_in_child(pickled: Path, converted: Path) -> tuple[str, ...]:
     """Returns the conversion's warnings."""
     done = subprocess.run(
-        [sys.executable, "-P", "-m", "builder.readers.unpickling", pickled, converted],
+        [sys.executable, "-P", "-m", "builder.ingest.unpickling", pickled, converted],
         env={name: os.environ[name] for name in _PASSED_ON if name in os.environ},
         stdin=subprocess.DEVNULL,
         capture_output=True,

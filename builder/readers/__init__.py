@@ -15,10 +15,10 @@ from builder.model.errors import ReadError
 from builder.model.reading import ReadOptions
 from builder.model.types.columns import Column
 from builder.model.types.declared import Result
-from builder.readers.contents import Block, Contents, Documents, Table
+from builder.model.types.values import Block
+from builder.readers.contents import Contents, Documents, Table
 from builder.readers.files import read_text
 from builder.readers.formats import open_file
-from builder.readers.formats.bson import bson_blocks
 from builder.readers.formats.columnar import ExportExtract, open_frame
 from builder.readers.formats.delimited import TextGrid
 from builder.readers.formats.guards import without_guards
@@ -29,16 +29,7 @@ from builder.readers.inference.names import folded, lack_their_header
 from builder.readers.inputs import Input, NamedFile, inputs_of, name_of, union
 from builder.readers.reading import Reading, explained, short
 
-__all__ = [
-    "NamedFile",
-    "Table",
-    "bson_blocks",
-    "lack_their_header",
-    "read",
-    "read_documents",
-    "read_result",
-    "read_text",
-]
+__all__ = ["NamedFile", "Table", "lack_their_header", "read", "read_documents", "read_result", "read_text"]
 
 
 @contextmanager

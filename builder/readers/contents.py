@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from builder.model.reading import ReadReport
 from builder.model.types.columns import Column
 from builder.model.types.numbers import CURRENCY_SIGNS, STORED
+from builder.model.types.values import Block
 from builder.model.wording import count
 from builder.readers.reading import Reading
 
@@ -145,15 +146,6 @@ class Stream:
 class Frame:
     headers: Sequence[object]
     columns: list[Cells]
-
-
-@dataclass(frozen=True)
-class Block:
-    """Many documents that are not parsed yet."""
-
-    as_table: Callable[[pa.Schema], pa.Table | None]
-    """None unless they have just these fields and types, and Arrow changes no value."""
-    documents: Iterable[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,6 @@ LINE_BYTES = 16 * 2**20
 """One document of JSON Lines; also MongoDB's own limit."""
 JSON_ARRAY_BYTES = 256 * 2**20
 """An array does not stream."""
-NESTING = 100
 
 BATCH_BYTES = 32 * 2**20
 BATCH_ROWS = 2**20

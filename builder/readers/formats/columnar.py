@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from builder.model.errors import ReadError
+from builder.model.types.values import GEOMETRY
 from builder.readers import limits
 from builder.readers.contents import Cells, Frame, Stream
 from builder.readers.files import scratch_file
 from builder.readers.inference.names import index_name
-from builder.readers.inference.values import GEOMETRY
 from builder.readers.reading import Reading
 
 _LIST_ITEM_BYTES = 64

@@ -19,12 +19,12 @@ from bson.errors import BSONError
 
 from builder.model import codes as codes
 from builder.model.errors import ReadError
-from builder.model.types import numbers
+from builder.model.types import numbers, values
+from builder.model.types.values import Block
 from builder.model.wording import listing
 from builder.readers import limits
-from builder.readers.contents import Block, Documents
+from builder.readers.contents import Documents
 from builder.readers.files import head_of, holds
-from builder.readers.inference import values
 from builder.readers.reading import Reading, short
 
 _WRAPPER_KEYS = {"data", "results", "result", "items", "records", "rows", "value", "values", "features"}

@@ -7,6 +7,7 @@ from itertools import chain
 import pyarrow as pa
 
 from builder.model import codes as codes
+from builder.model.types.values import GEOMETRY
 from builder.model.wording import count
 from builder.readers import limits
 from builder.readers.contents import Cells, Contents, Documents, Frame, Stream, Table
@@ -14,7 +15,6 @@ from builder.readers.inference.arrow import type_frame, type_stream
 from builder.readers.inference.documents import flatten
 from builder.readers.inference.grids import type_grid
 from builder.readers.inference.totals import TotalFinder, hints_at_total
-from builder.readers.inference.values import GEOMETRY
 from builder.readers.reading import Reading
 
 _HEAD_ROWS = 20_000

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from builder.model.errors import ReadError
+from builder.model.types import values
 from builder.model.types.arrow import arrow_schema, arrow_type
 from builder.model.types.casting import as_text
 from builder.model.types.columns import DECIMAL_DIGITS, Column
@@ -17,7 +18,6 @@ from builder.model.types.numbers import digits_needed
 from builder.readers import limits
 from builder.readers.contents import Frame, Stream, Table
 from builder.readers.files import Spool
-from builder.readers.inference import values
 from builder.readers.inference.names import column_names, index_name
 from builder.readers.reading import Reading, short
 
@@ -64,7 +64,7 @@ def type_frame(frame: Frame, reading: Reading) -> Table:
         if isinstance(source, list):
             objects = values.ValueColumn()
             chunk = objects.add(source)
-            columns.append(objects.settle(name, reading))
+            columns.append(objects.settle(name, reading.in_column))
             arrays.append(values.convert(chunk, columns[-1]))
         else:
             columns.append(column_of(name, source.type, getattr(source, "chunks", [source]), reading))
@@ -154,11 +154,11 @@ def column_of(name: str, kind: pa.DataType, chunks: Iterable[pa.Array], reading:
     """The column for an Arrow type. `chunks` is read only where the type alone does not say."""
     kind = _value_type(kind)
     if types.is_uint64(kind) and any((pc.max(_decoded(chunk)).as_py() or 0) >= 2**63 for chunk in chunks):
-        return values.too_wide(name, reading)
+        return values.too_wide(name, reading.in_column)
     if types.is_decimal(kind) and _depends_on_values(kind):
         needed = [digits_needed(as_text(_decoded(chunk))) for chunk in chunks]
         digits, places = map(max, zip((0, 0), *needed, strict=True))
-        return values.decimal_or_text(name, digits, max(kind.scale, 0), places, reading)
+        return values.decimal_or_text(name, digits, max(kind.scale, 0), places, reading.in_column)
     if types.is_decimal(kind):
         return Column(name=name, type="decimal", scale=kind.scale)
     if types.is_timestamp(kind):
@@ -183,7 +183,7 @@ def _convert(array: pa.Array, column: Column, reading: Reading) -> pa.Array:
     if types.is_duration(kind):
         return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), _PER_SECOND[kind.unit])
     if column.type == "float":
-        return finite_or_null(array.cast(pa.float64()), column.name, reading)
+        return values.finite_or_null(array.cast(pa.float64()), column.name, reading.in_column)
     if _extension(kind) == "pandas.period":
         periods = kind.to_pandas_dtype().__from_arrow__(array)
         return pa.array(pd.Series(periods).dt.start_time).cast(pa.date32(), safe=False)
@@ -213,14 +213,6 @@ def _years_checked(name: str) -> Iterator[None]:
         raise ReadError(
             f"Column `{short(name)}` has a date outside the years 1 to 9999. Correct it, or make it NULL."
         ) from None
-
-
-def finite_or_null(array: pa.Array, name: str, reading: Reading) -> pa.Array:
-    if pc.all(pc.is_finite(array), min_count=0).as_py():
-        return array
-    if pc.any(pc.is_inf(array)).as_py():
-        reading.in_column(name, values.INFINITE)
-    return pc.if_else(pc.is_nan(array), None, array)
 
 
 def _text(array: pa.Array) -> pa.Array:

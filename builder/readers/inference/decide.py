@@ -14,11 +14,11 @@ from typing import Any, Literal
 from builder.model import codes as codes
 from builder.model.errors import ReadError
 from builder.model.findings import Code, Finding, Fix
+from builder.model.types import values
 from builder.model.types.columns import DECIMAL_MARKS, ORDERS, Column, DateOrder, DecimalMark, StoredColumn
 from builder.model.types.notations import best_marks, best_orders, units_among
 from builder.model.wording import count, listing
 from builder.readers.contents import CODE_NAME
-from builder.readers.inference import values
 from builder.readers.inference.names import named_by
 from builder.readers.inference.survey import Counts
 from builder.readers.reading import OTHER_NOTATION, TIE_BREAKERS, Reading, columns_named, short
@@ -249,7 +249,7 @@ class _Decider:
             self._reading.dropped_unit(name, "")
         fraction = counts[f"fraction{mark}"] > 0
         if not fraction and counts[f"huge{mark}"]:
-            return Conversion(values.too_wide(name, self._reading))
+            return Conversion(values.too_wide(name, self._reading.in_column))
         self._nulled[name] = counts["marker"]
         rounded = fraction and counts[f"rounded{mark}"] > 0
         if counts["infinite"] and not rounded:

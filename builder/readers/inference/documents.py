@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from builder.model import codes as codes
+from builder.model.types import values
 from builder.model.types.arrow import arrow_schema
 from builder.model.types.columns import ORDERS, Column
+from builder.model.types.values import Block
 from builder.readers import limits
-from builder.readers.contents import CODE_NAME, Block, Documents, Table
+from builder.readers.contents import CODE_NAME, Documents, Table
 from builder.readers.files import Spool
-from builder.readers.inference import values
 from builder.readers.inference.arrow import column_of
 from builder.readers.inference.names import column_names, named_by
 from builder.readers.inference.survey import Counts, is_marker, iso_dates, survey
@@ -91,7 +92,7 @@ class _Flattener:
         self.rows += len(table)
 
     def _walk(self, document: Mapping[str, Any], parent: _Field) -> None:
-        if len(parent.path) > limits.NESTING:
+        if len(parent.path) > values.NESTING:
             raise values.too_deep()
         row = self._pending_rows
         for key, value in document.items():
@@ -209,7 +210,7 @@ def _settle(field: _Field, name: str, as_written: bool, reading: Reading) -> Col
         field.date_types.clear()
         return Column(name=name, type="string")
     if (kind := _date_type(field)) is None:
-        column = field.column.settle(name, reading)
+        column = field.column.settle(name, reading.in_column)
         noun = _could_be(field.spelled) if column.type == "string" and field.spelled else None
         if noun and set(field.column.kinds) == {"text"} and not CODE_NAME.search(name):
             text = f"JSON strings hold {noun}, and stay text. A datasource or a recipe can give them a type."

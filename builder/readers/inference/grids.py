@@ -14,7 +14,7 @@ from builder.model import codes as codes
 from builder.model.errors import ReadError
 from builder.model.findings import Fix
 from builder.model.reading import ERROR_CELLS
-from builder.model.types import numbers
+from builder.model.types import numbers, values
 from builder.model.types.arrow import arrow_schema, arrow_type
 from builder.model.types.casting import booleans, exact_numbers
 from builder.model.types.columns import NUMERIC, Column
@@ -23,7 +23,6 @@ from builder.model.types.numbers import STORED
 from builder.model.wording import listing
 from builder.readers.contents import AMOUNT_NAME, CODE_NAME, ROW, Grid, Header, RowCount, Table, cells_of
 from builder.readers.files import Spool
-from builder.readers.inference import values
 from builder.readers.inference.body import body
 from builder.readers.inference.decide import Conversion, decide
 from builder.readers.inference.header import find_header
@@ -280,7 +279,10 @@ def _exact(
             digits[i], places[i] = max(digits[i], before), max(places[i], after)
     return {
         i: replace(
-            each, column=values.decimal_or_text(each.column.name, digits[i], places[i], places[i], reading)
+            each,
+            column=values.decimal_or_text(
+                each.column.name, digits[i], places[i], places[i], reading.in_column
+            ),
         )
         for i, each in conversions.items()
     }

@@ -13,8 +13,7 @@ import bson
 import numpy as np
 import pyarrow as pa
 
-from builder.readers.contents import Block
-from builder.readers.inference.values import ValueColumn, without_far_dates
+from builder.model.types.values import Block, ValueColumn, without_far_dates
 
 _DOUBLE, _STRING, _DOCUMENT, _ARRAY, _BINARY, _OBJECT_ID = 1, 2, 3, 4, 5, 7
 _BOOLEAN, _DATETIME, _NULL, _INT32, _INT64 = 8, 9, 10, 16, 18

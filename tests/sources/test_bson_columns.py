@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from builder import readers
 from builder.model.types.arrow import arrow_schema
+from builder.sources.bson_columns import bson_blocks
 
 OPTIONS = bson.CodecOptions(
     tz_aware=True,
@@ -57,12 +58,12 @@ def read(documents):
 @given(st.lists(st.lists(DOCUMENTS | SHUFFLED, min_size=1, max_size=5), max_size=3), ODD)
 def test_blocks_equal_documents(batches, odd):
     raw = list(map(encoded, [[FIRST], *batches, [FIRST | odd]]))
-    assert read(readers.bson_blocks(raw, OPTIONS)) == read(bson.decode_all(b"".join(raw), OPTIONS))
+    assert read(bson_blocks(raw, OPTIONS)) == read(bson.decode_all(b"".join(raw), OPTIONS))
 
 
 def test_known_fields_make_no_python_objects():
     later = [FIRST, {"in": {"b": "z"}, "ab": None, "a": UUID(int=1)}, {}]
-    first, second = readers.bson_blocks([encoded([FIRST]), encoded(later)], OPTIONS)
+    first, second = bson_blocks([encoded([FIRST]), encoded(later)], OPTIONS)
     rows, _ = read([first, mock.Mock(type(second), as_table=second.as_table, documents=None)])
     assert rows["in.b"].to_pylist() == ["y", "y", "z", None]
 
@@ -70,4 +71,4 @@ def test_known_fields_make_no_python_objects():
 def test_text_that_is_not_utf8_is_reported():
     raw = [encoded([{"a": "x"}]), encoded([{"a": "x"}]).replace(b"x", b"\xff")]
     with pytest.raises(bson.InvalidBSON):
-        read(readers.bson_blocks(raw, OPTIONS))
+        read(bson_blocks(raw, OPTIONS))

@@ -3,8 +3,9 @@
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -24,8 +25,10 @@ from builder.model.types.casting import as_text, exact_numbers
 from builder.model.types.columns import DECIMAL_DIGITS, EXACT_IN_FLOAT, Column
 from builder.model.types.numbers import digits_needed
 from builder.model.wording import count
-from builder.readers import limits
-from builder.readers.reading import Reading
+
+Tell = Callable[[str, Finding], None]
+"""Reports a finding about the column of that name. Its text goes on from "In column X, "."""
+NESTING = 100
 
 INFINITE = codes.INFINITE.note("some values are infinite. They are kept, and make any sum infinite too.")
 NANOSECONDS = codes.CELLS_CHANGED.note("times were cut to whole microseconds, the finest that Hyper holds.")
@@ -50,6 +53,15 @@ _NUMBERS = {"integer", "float", "decimal", "wide"}
 _NOUNS = {"text": "text cell", "zoned": "zoned datetime"} | dict.fromkeys(_NUMBERS, "number")
 _SIMPLE = {str: "text", int: "integer", float: "float", bool: "boolean", date: "date"}
 _KINDS = _SIMPLE | {Decimal: "decimal"} | dict.fromkeys(map(type, (None, pd.NaT, pd.NA)), "null")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Many documents that are not parsed yet."""
+
+    as_table: Callable[[pa.Schema], pa.Table | None]
+    """None unless they have just these fields and types, and Arrow changes no value."""
+    documents: Iterable[Mapping[str, Any]]
 
 
 class ValueColumn:
@@ -142,15 +154,15 @@ class ValueColumn:
         self.fits_float &= all(Decimal(repr(float(text))) == Decimal(text) for text in long)
         return array
 
-    def settle(self, name: str, reading: Reading) -> Column:
+    def settle(self, name: str, tell: Tell) -> Column:
         """The narrowest type that holds every value."""
         kinds = set(self.kinds)
         if self._has_infinity:
-            reading.in_column(name, INFINITE)
+            tell(name, INFINITE)
         if self._has_nanoseconds:
-            reading.in_column(name, NANOSECONDS)
+            tell(name, NANOSECONDS)
         if self._has_far_dates:
-            reading.in_column(name, FAR_DATES)
+            tell(name, FAR_DATES)
             kinds = kinds or {"zoned"}
         if kinds <= {"text"}:
             return Column(name=name, type="string")
@@ -160,26 +172,26 @@ class ValueColumn:
         if kinds <= {"date", "datetime"} or kinds <= {"date", "zoned"}:
             return Column(name=name, type="datetime", zoned="zoned" in kinds)
         if kinds <= {"integer", "decimal"}:
-            return decimal_or_text(name, self._digits, self._places, self._needed_places, reading)
+            return decimal_or_text(name, self._digits, self._places, self._needed_places, tell)
         if kinds <= _NUMBERS:
             is_exact = self.fits_float and "wide" not in kinds
-            return Column(name=name, type="float") if is_exact else too_wide(name, reading)
+            return Column(name=name, type="float") if is_exact else too_wide(name, tell)
         nouns: Counter[str] = Counter()
         for kind, cells in self.kinds.items():
             nouns[_NOUNS.get(kind, kind)] += cells
-        reading.in_column(name, mixed(nouns))
+        tell(name, mixed(nouns))
         return Column(name=name, type="string")
 
 
-def decimal_or_text(name: str, digits: int, places: int, needed_places: int, reading: Reading) -> Column:
+def decimal_or_text(name: str, digits: int, places: int, needed_places: int, tell: Tell) -> Column:
     """With the written places if they fit, or else with those that are no trailing zeros."""
     scale = next((scale for scale in (places, needed_places) if digits + scale <= DECIMAL_DIGITS), None)
-    return too_wide(name, reading) if scale is None else Column(name=name, type="decimal", scale=scale)
+    return too_wide(name, tell) if scale is None else Column(name=name, type="decimal", scale=scale)
 
 
-def too_wide(name: str, reading: Reading) -> Column:
+def too_wide(name: str, tell: Tell) -> Column:
     text = "some numbers have more digits than a number type holds, so all are kept exactly, as text."
-    reading.in_column(name, codes.KEPT_AS_TEXT.note(text))
+    tell(name, codes.KEPT_AS_TEXT.note(text))
     return Column(name=name, type="string")
 
 
@@ -199,6 +211,14 @@ def convert(chunk: pa.Array, column: Column) -> pa.Array:
     if column.zoned and pa.types.is_string(chunk.type):
         chunk = pc.replace_substring_regex(chunk, r"^(.{10})$", r"\1 00:00:00Z")
     return chunk.cast(arrow_type(column))
+
+
+def finite_or_null(array: pa.Array, name: str, tell: Tell) -> pa.Array:
+    if pc.all(pc.is_finite(array), min_count=0).as_py():
+        return array
+    if pc.any(pc.is_inf(array)).as_py():
+        tell(name, INFINITE)
+    return pc.if_else(pc.is_nan(array), None, array)
 
 
 def without_far_dates(cells: pa.Array) -> pa.Array:
@@ -250,9 +270,7 @@ def _plain(value: Any) -> Any:
 
 
 def too_deep() -> ReadError:
-    return ReadError(
-        f"A value is nested more than {limits.NESTING} levels deep, which is the limit. Flatten it."
-    )
+    return ReadError(f"A value is nested more than {NESTING} levels deep, which is the limit. Flatten it.")
 
 
 def json_text(value: Any) -> str:
@@ -262,7 +280,7 @@ def json_text(value: Any) -> str:
 def _json_ready(value: Any, depth: int) -> Any:
     if value is None or type(value) in (str, int, bool):
         return value
-    if depth > limits.NESTING:
+    if depth > NESTING:
         raise too_deep()
     if isinstance(value, Mapping):
         return {str(key): _json_ready(item, depth + 1) for key, item in value.items()}
