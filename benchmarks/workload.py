@@ -24,6 +24,34 @@ def container(seed: int, rows: int = 100_000) -> pa.Table:
     return pa.table(columns)
 
 
+def orders(rows: int) -> pa.Table:
+    """Another shape: ids, a timestamp, text with commas and gaps, and last three metrics of each type."""
+    random = np.random.default_rng(0)
+
+    def gaps(share: float) -> np.ndarray:
+        return random.random(rows) < share
+
+    def texts(pattern: str, distinct: int, empty: float = 0) -> pa.Array:
+        words = pa.array([pattern.format(number) for number in range(distinct)])
+        return words.take(pa.array(random.integers(0, distinct, rows), mask=gaps(empty)))
+
+    seconds = np.sort(random.integers(0, 730 * 86_400, rows))
+    return pa.table(
+        {
+            "order": [f"SO-{number:09}" for number in range(rows)],
+            "placed": np.datetime64("2024-01-01", "us") + seconds.astype("m8[s]"),
+            "customer": texts("Customer {}, Ltd.", 200_000),
+            "product": texts("Product {} in the usual size", 3_000),
+            "status": texts("status {}", 6, 0.05),
+            "remark": texts('Left at door {} with a note that says "thank you"', 50_000, 0.7),
+            "paid": pa.array(gaps(0.8), mask=gaps(0.1)),
+            "quantity": pa.array(random.integers(1, 50, rows), mask=gaps(0.1)),
+            "price": pa.array(random.gamma(2, 500, rows), mask=gaps(0.1)).cast(pa.decimal128(18, 2)),
+            "weight": pa.array(random.normal(0, 3, rows), mask=gaps(0.3)),
+        }
+    )
+
+
 def corrected(cells: pa.Table, seed: int, rows: int = 100) -> pa.Table:
     """The table with one metric changed in rows that are spread all over it."""
     values = cells[METRICS[0]].to_numpy().copy()

@@ -54,12 +54,16 @@ def problems(runtime: Runtime, datasource: Datasource) -> Iterator[str]:
     yield from unsecured(runtime, datasource)
 
 
+def is_hyper(runtime: Runtime, destination: Destination) -> bool:
+    in_database = isinstance(runtime.settings.targets.get(destination.target), SqlSettings)
+    return destination.format == "hyper" and not in_database
+
+
 def unsecured(runtime: Runtime, datasource: Datasource) -> Iterator[str]:
     if not datasource.secures_rows or UNSECURED_DESTINATION.name in datasource.accept:
         return
     for destination in datasource.destinations:
-        in_database = isinstance(runtime.settings.targets.get(destination.target), SqlSettings)
-        if in_database or destination.format != "hyper":
+        if not is_hyper(runtime, destination):
             yield (
                 f"Only Tableau enforces row security, so whoever can read {destination} would have every row"
                 f"{' and the entitlements' if datasource.entitlements else ''}. Remove that destination, or "

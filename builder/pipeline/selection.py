@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from builder.model.definitions.datasource import MAIN_TABLE
 from builder.model.definitions.related import ENTITLEMENTS
-from builder.model.runs.outputs import WHOLE, group_key
+from builder.model.runs.outputs import ARROW, WHOLE, group_key
 from builder.model.runs.tallies import Tally
 from builder.model.types.casting import as_text
 from builder.pipeline import keys
@@ -80,7 +80,7 @@ class Selection:
         if not rows:
             return {}
         batch = pa.record_batch([cells.combine_chunks() for cells in rows.columns], rows.column_names)
-        write_arrow(batch, file := self.main.attempt.scratch_file(".arrow"))
+        write_arrow(batch, file := self.main.attempt.scratch_file(ARROW))
         hashes, found, start = row_hashes(batch), {}, 0
         for counted in outputs.value_counts().to_pylist():
             key, some = counted["values"], batch.slice(start, counted["counts"])

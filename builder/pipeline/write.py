@@ -17,7 +17,7 @@ from builder.model.runs.tallies import Tally, combined
 from builder.model.wording import count
 from builder.pipeline.attempt import Attempt
 from builder.pipeline.output_changes import OutputChange, TablePatch
-from builder.pipeline.staging.slices import as_parquet, by_container, decoded, write_parquet
+from builder.pipeline.staging.slices import Slice, as_files, by_container, decoded, write_parquet
 from builder.targets.base import Target, Writer, checksum, further_files
 
 _SMALL_GROUP = 250_000
@@ -86,7 +86,7 @@ class Writing:
 
         def work(change: OutputChange) -> Written:
             def tables() -> StagedTables:
-                files = {n: as_parquet(slices[change.key, n], self._attempt.scratch) for n in change.tables}
+                files = {n: self._files(slices[change.key, n]) for n in change.tables}
                 return {name: replace(_described(change, name), insert=files[name]) for name in files}
 
             if writer is None:
@@ -102,6 +102,11 @@ class Writing:
         for reason in dict.fromkeys(item for item in found if isinstance(item, str)):
             self._attempt.log(f"Writing afresh instead of patching: {reason}")
         return [item for item in found if isinstance(item, Written)]
+
+    def _files(self, slices: Sequence[Slice]) -> list[Path]:
+        return as_files(
+            slices, self._attempt.scratch, takes_arrow=not self._writer or self._writer.takes_arrow
+        )
 
     def _interrupt(self) -> None:
         if self._writer:
@@ -164,7 +169,7 @@ class Writing:
                 named = distinct.rename_columns([str(n) for n in range(len(positions))])
                 file = write_parquet(named, self._attempt.scratch_file(".parquet"))
                 keys.append(Keys(f"{name}Keys{number}", columns, file))
-            insert = as_parquet(table.insert, self._attempt.scratch)
+            insert = self._files(table.insert)
             held = change.before.tables.get(name) if change.before else None
             earlier = combined(held.tallies.values() if held else ())
             tables[name] = replace(

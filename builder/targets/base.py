@@ -92,6 +92,8 @@ class Writer(ABC):
 
     suffix: str
     patches = False
+    takes_arrow = False
+    """Whether it reads staged Arrow files as well as Parquet."""
     tallies_containers = False
     """Whether `tally` tells containers apart. Otherwise it gives all rows under the table's name."""
     makes_payloads = False

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from math import ceil
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,8 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from builder.model.definitions.datasource import CONTAINER_ID
-from builder.model.runs.outputs import StagedTable
-from builder.model.types.arrow import arrow_schema
+from builder.model.runs.outputs import ARROW, StagedTable
+from builder.model.types.arrow import arrow_type
 from builder.model.types.columns import Column
 from builder.settings.threads import ahead, in_threads
 
@@ -31,33 +32,54 @@ class Rows:
     columns: Sequence[Column]
     count: int
     batches: Iterable[pa.RecordBatch]
+    """Their text may be dictionary-encoded."""
     formats: Mapping[str, str] = field(default_factory=dict)
     """Number formats, by column."""
 
-    def chunks(self, cells: int = _CELLS_PER_CHUNK) -> Iterator[pa.RecordBatch]:
-        """Of about so many cells, however large or small the batches are."""
-        schema, size = arrow_schema(self.columns), max(1, cells // len(self.columns))
+    def chunks(self) -> Iterator[pa.RecordBatch]:
+        return (self._chunk(pieces, dictionaries=False) for pieces, _ in self._cut())
+
+    def encoded(
+        self,
+        encode: Callable[[pa.RecordBatch, int], T],
+        cells: int | None = None,
+        *,
+        dictionaries: bool = False,
+    ) -> Iterator[T]:
+        """What threads make of each chunk and the number of rows before it, in order.
+
+        With `dictionaries`, text that comes dictionary-encoded stays so where it repeats within the chunk.
+        """
+        return in_threads(
+            lambda cut: encode(self._chunk(cut[0], dictionaries=dictionaries), cut[1]), self._cut(cells)
+        )
+
+    def _cut(self, cells: int | None = None) -> Iterator[tuple[list[pa.RecordBatch], int]]:
+        """Each chunk's pieces and the number of rows before it. A chunk has roughly so many cells."""
+        size, before, rows = max(1, (cells or _CELLS_PER_CHUNK) // len(self.columns)), 0, 0
         waiting: list[pa.RecordBatch] = []
-        rows = 0
-        for batch in self.batches:
-            for start in range(0, len(batch), size):
-                waiting.append(batch.slice(start, size).rename_columns(schema.names).cast(schema))
-                if (rows := rows + len(waiting[-1])) >= size:
-                    yield waiting[0] if len(waiting) == 1 else pa.concat_batches(waiting)
-                    waiting, rows = [], 0
+        for batch in filter(len, self.batches):
+            step = ceil(len(batch) / ceil(len(batch) / size))
+            for start in range(0, len(batch), step):
+                waiting.append(batch.slice(start, step))
+                if 2 * (rows := rows + len(waiting[-1])) >= size:
+                    yield waiting, before
+                    waiting, before, rows = [], before + rows, 0
         if waiting:
-            yield pa.concat_batches(waiting)
+            yield waiting, before
 
-    def encoded(self, encode: Callable[[pa.RecordBatch, int], T]) -> Iterator[T]:
-        """What threads make of each chunk and the number of rows before it, in order."""
+    def _chunk(self, pieces: Sequence[pa.RecordBatch], *, dictionaries: bool) -> pa.RecordBatch:
+        columns = []
+        for number, column in enumerate(self.columns):
+            cells = [piece.column(number) for piece in pieces]
+            if not (dictionaries and all(map(_repeats, cells))):
+                cells = [each.cast(arrow_type(column)) for each in cells]
+            columns.append(cells[0] if len(cells) == 1 else pa.concat_arrays(cells))
+        return pa.record_batch(columns, [column.name for column in self.columns])
 
-        def numbered() -> Iterator[tuple[pa.RecordBatch, int]]:
-            before = 0
-            for chunk in self.chunks():
-                yield chunk, before
-                before += len(chunk)
 
-        return in_threads(lambda pair: encode(*pair), numbered())
+def _repeats(cells: pa.Array) -> bool:
+    return pa.types.is_dictionary(cells.type) and 2 * len(cells.dictionary) <= len(cells)
 
 
 def shown_columns(table: StagedTable, columns: Sequence[Column] | None = None) -> list[Column]:
@@ -74,6 +96,9 @@ def staged_rows(
 
     def read() -> Iterator[pa.RecordBatch]:
         for file in files:
+            if file.suffix == ARROW:
+                yield from read_arrow(file).select(positions).to_batches()
+                continue
             with pq.ParquetFile(file) as source:
                 yield from source.iter_batches(max(1, _CELLS_PER_CHUNK // len(shown)), columns=positions)
 
@@ -87,7 +112,13 @@ def staged_rows(
 
 
 def row_count(files: Sequence[Path]) -> int:
-    return sum(pq.read_metadata(file).num_rows for file in files)
+    return sum(len(read_arrow(f)) if f.suffix == ARROW else pq.read_metadata(f).num_rows for f in files)
+
+
+def read_arrow(file: Path) -> pa.Table:
+    """Nothing is copied, and only the columns that are used come into memory."""
+    with pa.memory_map(str(file)) as source:
+        return pa.ipc.open_file(source).read_all()
 
 
 def joined(*pieces: pa.Array | str, separator: str = "", skip_nulls: bool = False) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,11 +13,14 @@ from builder.model.runs.tallies import Tally, combined
 from builder.model.runs.totals import total
 from builder.model.types.columns import Column
 from builder.targets.base import Writer, further_files
+from builder.targets.files import flush
 from builder.targets.formats.base import FileFormat
 from builder.targets.rows import shown_columns, staged_rows
 
 
 class TableWriter(Writer):
+    takes_arrow = True
+
     def __init__(self, format: FileFormat) -> None:
         self.suffix, self._format = format.suffix, format
         self._interrupted = threading.Event()
@@ -42,9 +46,16 @@ class TableWriter(Writer):
         self, file: Path, table: str, summed: Sequence[Column], containers: Collection[str], *, whole: bool
     ) -> tuple[dict[str, Tally], int]:
         own, number, columns = self._written[file, table]
+        with ThreadPoolExecutor(1) as beside:  # The file must reach the disk before it is published.
+            flushed = beside.submit(flush, own)
+            found = self._read_back(own, number, columns, summed)
+            flushed.result()
+        return {table: found}, 0
+
+    def _read_back(self, file: Path, number: int, columns: list[Column], summed: Sequence[Column]) -> Tally:
         wanted, tallies = [columns.index(column) for column in summed], []
         try:
-            for arrays in self._format.read_back(own, number, columns, wanted or [0]):
+            for arrays in self._format.read_back(file, number, columns, wanted or [0]):
                 self._check()
                 totals = {c.name: total(cells, c) for c, cells in zip(summed, arrays, strict=False)}
                 tallies.append(Tally(rows=len(arrays[0]), totals=totals))
@@ -52,7 +63,7 @@ class TableWriter(Writer):
             raise WriteError(
                 f"The written file cannot be read back ({error}). Nothing was published."
             ) from error
-        return {table: combined(tallies)}, 0
+        return combined(tallies)
 
     def interrupt(self) -> None:
         self._interrupted.set()

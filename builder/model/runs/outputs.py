@@ -47,7 +47,10 @@ class Keys:
 
 @dataclass(frozen=True)
 class StagedTable:
-    """What to write to one table. Staged files are Parquet, with the columns named by their position."""
+    """What to write to one table. In staged files, the columns are named by their position.
+
+    They are Parquet for Hyper. Other writers and databases also take Arrow files.
+    """
 
     columns: Sequence[Column]
     insert: Sequence[Path] = ()
@@ -102,6 +105,8 @@ class Diagnosis(Frozen):
 
 WHOLE = "whole"
 """The key of the one output of a datasource that is not split."""
+ARROW = ".arrow"
+"""The suffix of a staged file in Arrow's own format."""
 MAX_GROUPS = 1_000
 _UNSAFE = re.compile(r"[^\w .,()&+'-]")
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.hyper", re.IGNORECASE)

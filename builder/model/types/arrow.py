@@ -25,3 +25,11 @@ def arrow_type(column: Column) -> pa.DataType:
 
 def arrow_schema(columns: Iterable[Column]) -> pa.Schema:
     return pa.schema([(column.name, arrow_type(column)) for column in columns])
+
+
+def without_idle_words(cells: pa.Array) -> pa.Array:
+    """If the cells are dictionary-encoded, the dictionary keeps only the values that they have."""
+    if not pa.types.is_dictionary(cells.type):
+        return cells
+    used = cells.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, cells.dictionary.take(used.dictionary))

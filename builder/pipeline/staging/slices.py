@@ -12,9 +12,11 @@ from pandas.util import hash_array
 
 from builder.model.base import Frozen, new_id
 from builder.model.definitions.layout import OutputColumn
+from builder.model.runs.outputs import ARROW
 from builder.model.runs.tallies import Tally, Total, combined
 from builder.model.runs.totals import total
 from builder.model.types.casting import as_text
+from builder.targets.rows import read_arrow
 
 _CELLS_PER_ROW_GROUP = 2_000_000
 """Hyper scans row groups in parallel, so even a small file needs several."""
@@ -28,7 +30,7 @@ class Slice(Frozen):
     container: str
     file: Path
     start: int | None
-    """Its first row in an Arrow file that the groups of a split share. None for a Parquet file of its own."""
+    """Its first row in an Arrow file that the groups of a split share. None for a file of its own."""
     tally: Tally
     nulls: list[int]
     """The columns that hold NULL."""
@@ -36,9 +38,8 @@ class Slice(Frozen):
     def read(self, positions: Sequence[int] | None = None) -> pa.Table:
         """Text stays dictionary-encoded."""
         names = None if positions is None else [str(position) for position in positions]
-        if self.start is not None:
-            with pa.memory_map(str(self.file)) as source:
-                rows = pa.ipc.open_file(source).read_all().slice(self.start, self.tally.rows)
+        if self.file.suffix == ARROW:
+            rows = read_arrow(self.file).slice(self.start or 0, self.tally.rows)
             return rows if names is None else rows.select(names)
         encoded = names or pq.read_schema(self.file).names
         with pq.ParquetFile(self.file, read_dictionary=encoded) as file:
@@ -62,9 +63,10 @@ def rows_as_text(rows: pa.Table) -> list[list[str | None]]:
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def write_arrow(rows: pa.RecordBatch, file: Path) -> None:
+def write_arrow(rows: pa.RecordBatch, file: Path) -> Path:
     with pa.OSFile(str(file), "wb") as sink, pa.ipc.new_file(sink, rows.schema) as writer:
         writer.write_batch(rows)
+    return file
 
 
 def write_parquet(rows: pa.Table, file: Path) -> Path:
@@ -73,8 +75,9 @@ def write_parquet(rows: pa.Table, file: Path) -> Path:
     return file
 
 
-def as_parquet(slices: Sequence[Slice], folder: Path) -> list[Path]:
-    if all(slice_.start is None for slice_ in slices):
+def as_files(slices: Sequence[Slice], folder: Path, *, takes_arrow: bool) -> list[Path]:
+    """Files that hold exactly these rows."""
+    if all(each.start is None and (takes_arrow or each.file.suffix != ARROW) for each in slices):
         return [slice_.file for slice_ in slices]
     return gathered(slices, folder)
 

@@ -15,13 +15,14 @@ from builder.model.codes import BAD_VALUES, INTEGERS_LOSE_DIGITS, ROUNDED_VALUES
 from builder.model.definitions.layout import Layout, OutputColumn
 from builder.model.errors import BuilderError
 from builder.model.findings import Finding
-from builder.model.runs.outputs import MAX_GROUPS, WHOLE, group_key
+from builder.model.runs.outputs import ARROW, MAX_GROUPS, WHOLE, group_key
 from builder.model.runs.run import MAX_LISTED_CELLS, BadValuesError
 from builder.model.runs.tallies import Tally
 from builder.model.types.casting import as_text
 from builder.model.types.columns import NUMERIC, BadCell
 from builder.model.wording import count, listing
 from builder.pipeline.attempt import Attempt
+from builder.pipeline.destinations import is_hyper
 from builder.pipeline.planning import Snapshot
 from builder.pipeline.staging.shaping import CellReport, Shaper
 from builder.pipeline.staging.slices import Slice, row_hashes, totals, write_arrow, write_parquet
@@ -46,6 +47,9 @@ class Stage:
         self.shapers = {name: Shaper(snapshot, p) for name, p in self.layout.projections.items()}
         self._signatures = {name: self.layout.signature(name) for name in self.shapers}
         self._fingerprint = snapshot.inputs.rows_fingerprint
+        destinations = snapshot.inputs.datasource.destinations
+        self._for_hyper = any(is_hyper(attempt.runtime, each) for each in destinations)
+        """Hyper reads Parquet. Arrow files cost next to nothing to write and to read."""
 
     def load(self, skip: Mapping[str, int] | None = None) -> None:
         """Stage every part, or else those of the containers in `skip`, but for the first so many of each."""
@@ -115,11 +119,15 @@ class Stage:
         staged = StagedPart()
         for number, batch in enumerate(filter(len, self.shapers[name].batches(cells, first_row, staged))):
             if self.layout.datasource.split_by is None:
-                file = write_parquet(pa.Table.from_batches([batch]), folder / f"{number}.parquet")
+                file = (
+                    write_parquet(pa.Table.from_batches([batch]), folder / f"{number}.parquet")
+                    if self._for_hyper
+                    else write_arrow(batch, folder / f"{number}{ARROW}")
+                )
                 staged.slices.append(self._slice(WHOLE, name, file, None, batch, weight=file.stat().st_size))
             else:
                 staged.slices += self._split(
-                    name, batch, self.layout.datasource.split_by, folder / f"{number}.arrow"
+                    name, batch, self.layout.datasource.split_by, folder / f"{number}{ARROW}"
                 )
         return staged
 

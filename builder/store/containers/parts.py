@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from builder.model.containers.container import Part
 from builder.model.containers.rows import Edit, bounded_numbers
 from builder.model.errors import DamagedError
+from builder.model.types.arrow import without_idle_words
 from builder.store.containers.files import Files, ScratchFiles, new_part
 
 PART_ROWS = 131_072
@@ -143,7 +144,9 @@ class Parts:
         if part.base is None:
             return rows
         present = rows.take(numbers[part.id])
-        return pa.table([_without_idle_words(cells) for cells in present.columns], present.column_names)
+        # Or a value that is gone would still be checked and mapped.
+        columns = [without_idle_words(cells.combine_chunks()) for cells in present.columns]
+        return pa.table(columns, present.column_names)
 
     def read_all(self, parts: Sequence[Part], positions: Sequence[int]) -> pa.Table:
         return pa.concat_tables(self.read(part, positions) for part in parts)
@@ -253,12 +256,3 @@ def _packed(positions: np.ndarray) -> str:
 
 def _unpacked(text: bytes) -> np.ndarray:
     return np.frombuffer(zlib.decompress(base64.b64decode(text)), "<u4").cumsum(dtype=np.int64)
-
-
-def _without_idle_words(cells: pa.ChunkedArray) -> pa.Array:
-    """Or a value that is gone would still be checked and mapped."""
-    whole = cells.combine_chunks()
-    if not pa.types.is_dictionary(whole.type):
-        return whole
-    used = whole.indices.dictionary_encode()
-    return pa.DictionaryArray.from_arrays(used.indices, whole.dictionary.take(used.dictionary))

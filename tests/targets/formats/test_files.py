@@ -6,13 +6,19 @@ from decimal import Decimal
 import openpyxl
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from builder import BuilderError, Datasource, Field, Source
 from builder.model.errors import DefinitionError, TargetError
-from builder.targets.formats import workbooks
+from builder.model.types.casting import as_text
+from builder.store.containers import parts
+from builder.targets.formats import parquet_files, workbooks
 from builder.targets.formats.csv_files import Csv
+from builder.targets.formats.csv_lines import Lines
 from tests.outputs import FILES, plain, read_file
 from tests.pipeline.star import ROWS, edit, frame, star
 from tests.support import media
@@ -102,6 +108,48 @@ def test_csv_has_a_byte_order_mark_and_no_formula(ws):
 def test_a_csv_of_many_blocks_is_reconciled(ws):
     texts = ["\ufeff"] + ["two\nlines", None] * 250_000
     assert built(ws, pa.table({"Text": texts}), format="csv").rows == len(texts)
+
+
+@pytest.mark.parametrize("decimal", [".", ","])
+@given(
+    amounts=st.lists(st.none() | st.integers(-(10**15), 10**15) | st.integers(-20_000, 20_000), min_size=1),
+    places=st.integers(0, 5),
+    copies=st.sampled_from([1, 30]),
+)
+def test_csv_spells_each_value_as_it_is_written_everywhere(decimal, amounts, places, copies):
+    """Amounts and values that repeat take quicker ways."""
+    whole = pa.array(amounts * copies, pa.int64())
+    floats = pc.divide(whole.cast(pa.float64()), 10.0**places)
+    days = pc.bit_wise_and(whole, 7).cast(pa.int32()).view(pa.date32())
+    columns = [whole, pc.negate(floats), days, days.cast(pa.string()).dictionary_encode(), floats]
+    for some in columns, *([each] for each in columns):
+        texts = zip(*(as_text(cells).to_pylist() for cells in some), strict=True)
+        lines = [";".join(text or "" for text in row).replace(".", decimal) for row in texts]
+        assert bytes(Lines(";", decimal, "\n").of(some)).decode().splitlines() == [s or '""' for s in lines]
+
+
+def test_csv_quotes_a_decimal_comma_between_commas():
+    assert bytes(Lines(",", ",", "\n").of([pa.array([1.5, 2.0]), pa.array([1, 2])])) == b'"1,5",1\n2,2\n'
+
+
+@pytest.mark.parametrize("format", ["csv", "xlsx", "parquet"])
+def test_text_may_repeat_in_some_parts_and_not_in_others(ws, monkeypatch, format):
+    monkeypatch.setattr(parts, "PART_ROWS", 10)
+    monkeypatch.setattr("builder.targets.rows._CELLS_PER_CHUNK", 50)
+    monkeypatch.setattr(parquet_files, "_CELLS_PER_ROW_GROUP", 50)
+    texts = ["a,b", None] * 10 + ["c"] * 10 + [f"text {n}" for n in range(20)] + [None] * 20 + ["d", ""] * 7
+    file = built(ws, pa.table({"Text": texts, "Row": range(len(texts))}), format=format).path
+    assert [row[0] or None for row in read_file(file)[1]] == [text or None for text in texts]
+
+
+def test_a_parquet_file_has_plain_text_and_no_trace_of_rows_that_were_left_out(ws):
+    ws.containers.put("rows", pa.table({"Brand": ["Kept"] * 9 + ["Left out"], "Jan": [1] * 9 + [None]}))
+    source = Source(container="rows", dimensions=["Brand"], metrics=["Jan"])
+    options = {"unpivot": True, "drop_empty": True, "format": "parquet"}
+    ws.datasources.save(Datasource(name="Rows", sources=[source], **options))
+    file = ws.build("Rows").path
+    assert pq.read_schema(file).field("Brand").type == pa.string()
+    assert pq.read_table(file, read_dictionary=["Brand"])["Brand"].chunk(0).dictionary.to_pylist() == ["Kept"]
 
 
 def test_another_separator_rewrites_groups_whose_rows_are_the_same(ws):
