@@ -1,5 +1,7 @@
 """Applies a mapping, for the `map` step and for a datasource's `mappings`."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -24,15 +26,24 @@ class Mapper:
         self._raw = pa.array(list(entries), pa.string())
         self._clean = pa.array(list(entries.values()), pa.string())
 
-    def find(self, cells: pa.Array, source: Column) -> tuple[pa.Array, pa.Array]:
-        """The cells as text, and their clean values or else NULL. The number 1.5 is also under `1.50`."""
+    def apply(
+        self, cells: pa.Array, rows: Sequence[int], source: Column
+    ) -> tuple[pa.Array, pa.Array, Counter[str]]:
+        """Different values as text, their clean values or else NULL, and the `rows` of the unknown ones.
+
+        The number 1.5 is also under `1.50`.
+        """
         text = as_text(cells, source, self._zone)
         mapped = self._clean.take(pc.index_in(text, self._raw))
         if source.type in NUMERIC and mapped.null_count > text.null_count:
-            entries, distinct = by_number(self._entries), text.dictionary_encode()
-            found = [entries.get(Decimal(value)) for value in distinct.dictionary.to_pylist()]
-            mapped = pc.coalesce(mapped, pa.array(found, pa.string()).take(distinct.indices))
-        return text, mapped
+            entries = by_number(self._entries)
+            found = [entries.get(Decimal(value)) for value in text.to_pylist()]
+            mapped = pc.coalesce(mapped, pa.array(found, pa.string()))
+        unknown = Counter[str]()
+        lacking = pa.table([text, rows], ["value", "rows"]).filter(mapped.is_null())
+        for value, times in zip(*lacking.to_pydict().values(), strict=True):
+            unknown[value] += times
+        return text, mapped, +unknown
 
 
 @dataclass(frozen=True)
@@ -41,13 +52,15 @@ class Unknown:
 
     column: str
     mapping: str
-    counted: pa.Table
-    """Each `value` with its `rows`, the commonest first."""
+    counted: Counter[str]
+    """The rows of each."""
     known: dict[str, str]
 
     def commonest(self, most: int | None = None, *, suggest: bool = True) -> list[UnknownValue]:
         from builder.model.definitions.spellings import with_suggestions
 
-        rows = self.counted.slice(0, most).to_pylist()
-        values = [UnknownValue(column=self.column, mapping=self.mapping, **row) for row in rows]
+        values = [
+            UnknownValue(column=self.column, mapping=self.mapping, value=value, rows=rows)
+            for value, rows in self.counted.most_common(most)
+        ]
         return with_suggestions(values, self.known) if values and suggest else values

@@ -80,7 +80,8 @@ class Relation:
         raise StepError(f"There is no column `{name}`{where}.{hint}", key)
 
     def find_all(self, names: Iterable[str], key: str) -> list[Field]:
-        return [self.find(name, key) for name in dict.fromkeys(names)]
+        by_name = self.by_name
+        return [by_name.get(name) or self.find(name, key) for name in dict.fromkeys(names)]
 
     def matching(self, patterns: Iterable[str], key: str) -> list[Field]:
         """Columns by name or by glob, in the order given. A glob may match nothing."""

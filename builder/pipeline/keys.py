@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from builder.engine.batches import CellReport
 from builder.model.containers.container import Part
 from builder.model.definitions.layout import Layout
 from builder.model.types.arrow import arrow_schema
 from builder.pipeline.planning import Snapshot
-from builder.pipeline.staging.shaping import CellReport, Shaper
+from builder.pipeline.staging.shaping import Shaper
 from builder.pipeline.staging.slices import Slice, decoded, rows_as_text
 from builder.pipeline.staging.stage import Stage
 from builder.store import Store

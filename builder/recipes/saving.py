@@ -102,7 +102,7 @@ def answered(runtime: Runtime, recipe: Recipe, finding: Finding, seen: Sequence[
         from builder.recipes.unknown_values import unknown_values
 
         *_, unknown = unknown_values(runtime, [recipe], seen)
-        return step.replace(known=[*step.known, *sorted(unknown.counted["value"].to_pylist())])
+        return step.replace(known=[*step.known, *sorted(unknown.counted)])
     return step.accepting([finding.code])
 
 

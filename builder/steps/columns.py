@@ -1,12 +1,18 @@
 """Steps that change the columns and leave the rows."""
 
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from builder.engine.context import Context, read_by, with_layers
 from builder.engine.relations import ROW, Relation, commas, named
 from builder.model.recipes.fields import Field
 from builder.model.types.columns import DateOrder, DecimalMark, TypeName
+from builder.model.types.notations import Notation, notation_of
 from builder.steps.step import Columns, Filled, Keys, NewColumn, Step
+
+if TYPE_CHECKING:
+    from builder.engine.batches import BatchPlan
 
 
 class Rename(Step):
@@ -23,9 +29,15 @@ class Rename(Step):
 
     def compute(self, context: Context, relation: Relation) -> Relation:
         context.row_wise = True
+        return self._renamed(relation)
+
+    def on_batches(self, plan: "BatchPlan") -> None:
+        plan.relation = self._renamed(plan.relation)
+
+    def _renamed(self, relation: Relation) -> Relation:
         relation.find_all(self.rename, "rename")
-        names = [self.rename.get(name, name) for name in relation.names]
-        return relation.with_fields(list(map(named, relation.fields, names)))
+        fields = [named(f, self.rename[f.name]) if f.name in self.rename else f for f in relation.fields]
+        return relation.with_fields(fields)
 
 
 class Keep(Step):
@@ -39,6 +51,9 @@ class Keep(Step):
     def compute(self, context: Context, relation: Relation) -> Relation:
         context.row_wise = True
         return relation.with_fields(context.matching(relation, self.keep))
+
+    def on_batches(self, plan: "BatchPlan") -> None:
+        plan.relation = plan.relation.with_fields(plan.relation.matching(self.keep, "keep"))
 
 
 class Remove(Step):
@@ -78,6 +93,23 @@ class Calculate(Step):
         return _calculated(context, relation, fields, pending)
 
 
+class Constants(Calculate):
+    """A `calculate` whose formulas are single values, which need no DuckDB."""
+
+    _values: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        from builder.formulas import literal
+
+        step = cls(calculate={name: literal(value) for name, value in values.items()})
+        step._values = values
+        return step
+
+    def on_batches(self, plan: "BatchPlan") -> None:
+        plan.put([plan.constant(name, value) for name, value in self._values.items()])
+
+
 def _calculated(
     context: Context, source: Relation, fields: dict[str, Field], pending: dict[str, str]
 ) -> Relation:
@@ -104,3 +136,20 @@ class Cast(Step):
         from builder.steps.through_arrow import cast
 
         return cast(context, relation, self)
+
+    def on_batches(self, plan: "BatchPlan") -> None:
+        fields = plan.relation.find_all(self.cast, "cast")
+        for field in fields:
+            cuts = self.on_bad_value == "cut" and self.cast[field.name] == "integer"
+            plan.convert(field, plan.types[field.name], self.notation(field), cuts=cuts)
+        plan.put([named(Field(plan.types[field.name], field.sql), field.name) for field in fields])
+
+    def notation(self, field: Field) -> Notation:
+        """How the column's text is read: as this step says, or else as its cells show."""
+        notation = notation_of(field.column, self.cast[field.name])
+        if self.decimal and field.column.type == "string":
+            notation = replace(notation, marks=(self.decimal,))
+        if self.letters_are_bad:
+            signs = tuple(unit for unit in notation.currencies if not unit.isalpha())
+            notation = replace(notation, currencies=signs, letters=False)
+        return replace(notation, orders=(self.date_order,)) if self.date_order else notation

@@ -21,6 +21,7 @@ from builder.steps.step import ContainerName, Step
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from builder.engine.batches import BatchPlan
     from builder.engine.mapping import Unknown
 
 
@@ -61,8 +62,7 @@ class Map(Step):
 
         db, raw, known = context.db, relation.find(self.map, "map"), self._known(context)
         values, rows = _counted(context, relation, raw)
-        text, clean = Mapper(known, context.conditions.zone).find(values, raw.column)
-        unknown = pa.table({"value": text, "rows": rows}).filter(clean.is_null())
+        text, clean, unknown = Mapper(known, context.conditions.zone).apply(values, rows, raw.column)
         context.unknown = Unknown(self.map, self.mapping or "", unknown, known)
         self._report(context, context.unknown)
         pairs = pa.record_batch([values, pc.coalesce(clean, text)], ["raw", "clean"])
@@ -76,6 +76,9 @@ class Map(Step):
         )
         context.row_wise = not unknown  # Otherwise the question needs the commonest of all rows.
         return Relation(view, fields, relation.count, in_order=False)
+
+    def on_batches(self, plan: BatchPlan) -> None:
+        plan.put([plan.map(plan.relation.find(self.map, "map"))])
 
     def _known(self, context: Context) -> dict[str, str]:
         from builder.engine.mapping import as_text
@@ -98,7 +101,7 @@ class Map(Step):
             f"Column `{self.map}` has {count(len(unknown.counted), 'unknown value')}, "
             f"not found in {' or '.join(places)} and left unchanged",
             asks="always",
-            rows=int(unknown.counted["rows"].to_numpy().sum()),
+            rows=unknown.counted.total(),
             examples=[value.value[:60] for value in shown],
             effect=_suggestions(shown),
             columns=[self.map],

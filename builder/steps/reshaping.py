@@ -14,10 +14,11 @@ from builder.model.codes import PIVOT_DROPS_VALUES
 from builder.model.findings import MOST_EXAMPLES
 from builder.model.recipes.fields import Field, quote_text
 from builder.model.recipes.texts import compared, composed
-from builder.model.wording import count
+from builder.model.wording import count, listing
 from builder.steps.step import Columns, Filled, Keys, Names, NewColumn, Step, one_of
 
 if TYPE_CHECKING:
+    from builder.engine.batches import BatchPlan
     from builder.formulas import Compiled
 
 _CELLS_PER_ROW = 10
@@ -285,3 +286,24 @@ class Unpivot(Step):
         from builder.steps.through_arrow import unpivot
 
         return unpivot(context, relation, self)
+
+    def on_batches(self, plan: "BatchPlan") -> None:
+        groups = self.groups(plan.relation)
+        labels = self.labels or [field.name if field else "" for field in next(iter(groups.values()))]
+        if any(len(group) != len(labels) for group in groups.values()):
+            raise StepError("Each list of columns, and `labels`, must be of the same length.", "unpivot")
+        plan.unpivot(groups, self.names, labels, self.drop_empty)
+
+    def groups(self, relation: Relation) -> dict[str, Sequence[Field | None]]:
+        """The columns that fill each value column."""
+        groups: dict[str, Sequence[Field | None]]
+        if isinstance(self.unpivot, dict):
+            groups = {
+                value: [relation.find(name, "unpivot") if name else None for name in names]
+                for value, names in self.unpivot.items()
+            }
+        else:
+            groups = {self.values: relation.matching(self.unpivot, "unpivot")}
+        if not all(any(group) for group in groups.values()):
+            raise StepError(f"No column matches. There are: {listing(relation.names)}.", "unpivot")
+        return groups

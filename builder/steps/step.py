@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -21,6 +21,9 @@ from builder.model.codes import Accept
 from builder.model.errors import DefinitionError, suggestion
 from builder.model.recipes.given import use
 from builder.model.wording import listing
+
+if TYPE_CHECKING:
+    from builder.engine.batches import BatchPlan
 
 Item = TypeVar("Item")
 Keys = Mapping[str, Any]
@@ -135,6 +138,10 @@ class Step(Authored):
     @abstractmethod
     def compute(self, context: Context, relation: Relation, /) -> Relation:
         """The rows after this step. It says through `context` what it uses columns for, and what it meets."""
+
+    def on_batches(self, plan: "BatchPlan", /) -> None:
+        """Add the step to a plan that needs no DuckDB. Only for those that a datasource is shorthand for."""
+        raise NotImplementedError
 
     @property
     def reads_names(self) -> bool:

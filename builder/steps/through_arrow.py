@@ -1,25 +1,22 @@
-"""How `cast` and `unpivot` compute, with the Arrow code that staging uses too. Loaded when first needed."""
+"""`cast` and `unpivot` in a recipe: their types before, and their findings after. Loaded when needed."""
 
-import dataclasses
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from builder.engine import batches
+from builder.engine.batches import Batch, BatchPlan, CellReport
 from builder.engine.context import Context
+from builder.engine.database import BATCH_ROWS
 from builder.engine.relations import Relation, StepError, commas
 from builder.engine.types import stacked_type
 from builder.model.codes import COLUMN_LEFT_OUT, CONVERSION_FAILS, INTEGERS_LOSE_DIGITS, TOTAL_COLUMN
 from builder.model.definitions.metrics import is_total, series_of
 from builder.model.editing.roles import is_period
-from builder.model.findings import MOST_EXAMPLES, Fix
+from builder.model.findings import Fix
 from builder.model.recipes.fields import Field
-from builder.model.types.arrow import arrow_type
-from builder.model.types.casting import Converted, as_text, convert
 from builder.model.types.columns import DECIMAL_MARKS, NUMERIC, Column, StoredColumn
-from builder.model.types.notations import PLAIN, Notation, notation_of
+from builder.model.types.notations import PLAIN, notation_of
 from builder.model.types.rules import overridden
 from builder.model.types.statistics import observe, unobserved
 from builder.model.wording import count, listing
@@ -27,63 +24,40 @@ from builder.steps.columns import Cast
 from builder.steps.reshaping import Unpivot
 
 
-@dataclass
-class _Conversion:
-    source: Column
-    target: Column
-    notation: Notation
-    zone: str
-    cuts: bool
-    fixes: list[Fix]
-    """The options that would settle what the cells leave open."""
-    bad: int = 0
-    cut: int = 0
-    rounded: int = 0
-    rounded_integers: int = 0
-    examples: list[str] = dataclasses.field(default_factory=list)
+def _computed(
+    context: Context, relation: Relation, step: Cast | Unpivot, types: Mapping[str, Column]
+) -> tuple[Relation, CellReport]:
+    plan, report = BatchPlan(context.input, relation.columns, context.conditions.zone, types), CellReport()
+    keys = [field.sql for field in plan.relation.fields]
+    step.on_batches(plan)
 
-    def apply(self, cells: pa.Array) -> pa.Array:
-        result = self._converted(cells)
-        self.rounded += result.rounded
-        self.rounded_integers += result.rounded_integers
-        if result.bad is not None and self.cuts:
-            exact, result = result, self._converted(cells, cut=True)
-            self.cut += exact.cells.null_count - result.cells.null_count
-        if result.bad is not None:
-            self.bad += result.bad.true_count
-            values = pc.unique(pc.utf8_slice_codeunits(as_text(cells.filter(result.bad)), 0, 60))
-            self.examples = sorted({*self.examples, *values.sort()[:MOST_EXAMPLES].to_pylist()})[
-                :MOST_EXAMPLES
-            ]
-        return result.cells
+    def batches(first_row: int = 0) -> Iterator[pa.RecordBatch]:
+        size = plan.batch_rows if isinstance(step, Unpivot) else BATCH_ROWS
+        for rows in context.db.batches(relation, size=size):
+            cells = plan.run(Batch.of(rows.rename_columns(keys), first_row, report))
+            yield pa.RecordBatch.from_arrays(cells, plan.relation.names)
+            first_row += len(rows)
 
-    def _converted(self, cells: pa.Array, *, cut: bool = False) -> Converted:
-        return convert(
-            cells, self.source, self.target, self.zone, strict=False, notation=self.notation, cut=cut
-        )
+    return context.db.load(batches(), plan.relation.columns), report
 
 
 def cast(context: Context, relation: Relation, step: Cast) -> Relation:
     context.row_wise = "decimal" not in step.cast.values()
-    conversions = {name: _conversion(context, relation, step, name) for name in step.cast}
-
-    def converted(batch: pa.RecordBatch) -> pa.RecordBatch:
-        pairs = zip(relation.names, batch.columns, strict=True)
-        arrays = [conversions[name].apply(cells) if name in conversions else cells for name, cells in pairs]
-        return pa.RecordBatch.from_arrays(arrays, relation.names)
-
-    columns = [conversions[c.name].target if c.name in conversions else c for c in relation.columns]
-    result = context.db.load(map(converted, context.db.batches(relation)), columns)
+    counted, types = {}, {}
+    for field in relation.find_all(step.cast, "cast"):
+        counted[field.name], types[field.name] = _settled(context, relation, step, field)
+    known = relation.with_fields([counted.get(field.name, field) for field in relation.fields])
+    result, report = _computed(context, known, step, types)
     for old, new in zip(relation.fields, result.fields, strict=True):
         context.feeds(new, [old])
-    for conversion in conversions.values():
-        _report(context, conversion, step)
+    for name, field in counted.items():
+        _report(context, step, field, types[name].label, report)
     return result
 
 
-def _conversion(context: Context, relation: Relation, step: Cast, name: str) -> _Conversion:
-    source, wanted = relation.find(name, "cast"), step.cast[name]
-    column = source.column
+def _settled(context: Context, relation: Relation, step: Cast, source: Field) -> tuple[Field, Column]:
+    """The column with what its cells show about their notation, and what it is to become."""
+    column, wanted = source.column, step.cast[source.name]
     # A container's column has the counts of all its rows. Computed text must be counted here.
     is_open = wanted in NUMERIC or (wanted in ("date", "datetime") and not step.date_order)
     counts_here = is_open and column.type == "string" and not isinstance(column, StoredColumn)
@@ -92,97 +66,67 @@ def _conversion(context: Context, relation: Relation, step: Cast, name: str) -> 
         for batch in context.db.batches(relation.with_fields([source])):
             facts = observe(facts, batch.column(0))
     counted = column if isinstance(column, StoredColumn) else facts.replace(written=column.written)
-    notation = notation_of(counted, wanted)
-    if counts_here and (notation != PLAIN or "either comma" in facts.shown):
+    if counts_here and (notation_of(counted, wanted) != PLAIN or "either comma" in facts.shown):
         context.row_wise = False  # Other rows might settle it otherwise.
-    if step.decimal and column.type == "string":
-        notation = replace(notation, marks=(step.decimal,))
-    if step.letters_are_bad:
-        signs = tuple(unit for unit in notation.currencies if not unit.isalpha())
-        notation = replace(notation, currencies=signs, letters=False)
-    if step.date_order:
-        notation = replace(notation, orders=(step.date_order,))
-    fixes: list[Fix] = [{"date_order": order} for order in notation.orders if len(notation.orders) > 1]
-    if wanted in NUMERIC and len(notation.marks) != 1 and "either comma" in counted.shown:
-        fixes = [{"decimal": mark} for mark in DECIMAL_MARKS]
-    cuts = step.on_bad_value == "cut" and wanted == "integer"
-    return _Conversion(
-        column, overridden(name, wanted, [facts], None), notation, context.conditions.zone, cuts, fixes
-    )
+    return Field(counted, source.sql), overridden(source.name, wanted, [facts], None)
 
 
-def _report(context: Context, conversion: _Conversion, step: Cast) -> None:
-    name, label = conversion.target.name, conversion.target.label
-    signs = conversion.notation.currencies
+def _report(context: Context, step: Cast, source: Field, label: str, report: CellReport) -> None:
+    name, notation = source.name, step.notation(source)
+    bad, examples, signs = report.bad[name], report.examples.get(name, []), notation.currencies
     mixed = f"It has several currencies ({listing(signs)}), which sums would mix." if len(signs) > 1 else ""
-    if conversion.bad and step.on_bad_value == "fail":
+    if bad and step.on_bad_value == "fail":
         raise StepError(
-            f"Column `{name}` holds {count(conversion.bad, 'value')} that the type {label} cannot hold, "
-            f"such as {listing(conversion.examples)}. {mixed and mixed + ' '}Correct them, say how they are "
+            f"Column `{name}` holds {count(bad, 'value')} that the type {label} cannot hold, "
+            f"such as {listing(examples)}. {mixed and mixed + ' '}Correct them, say how they are "
             'written (`decimal`, `date_order`), or let them become NULL (on_bad_value = "null").',
             "cast",
         )
+    fixes: list[Fix] = [{"date_order": order} for order in notation.orders if len(notation.orders) > 1]
+    in_doubt = isinstance(source.column, StoredColumn) and "either comma" in source.column.shown
+    if step.cast[name] in NUMERIC and len(notation.marks) != 1 and in_doubt:
+        fixes = [{"decimal": mark} for mark in DECIMAL_MARKS]
     observe_column = partial(context.observe, columns=[name])
     observe_column(
         CONVERSION_FAILS,
         [name, step.cast[name]],
         f"Values of `{name}` that the type {label} cannot hold became NULL",
-        asks="always" if conversion.fixes or mixed else "when new",
+        asks="always" if fixes or mixed else "when new",
         effect=mixed,
-        fixes=conversion.fixes,
-        rows=conversion.bad,
-        examples=conversion.examples,
+        fixes=fixes,
+        rows=bad,
+        examples=examples,
     )
     message = f"Values of `{name}` lost their fractions"
-    observe_column(CONVERSION_FAILS, [name, "cut"], message, asks="when new", rows=conversion.cut)
+    observe_column(CONVERSION_FAILS, [name, "cut"], message, asks="when new", rows=report.cut[name])
     message = f"Integers in `{name}` lost their last digits, which a float cannot hold"
-    observe_column(INTEGERS_LOSE_DIGITS, name, message, asks="always", rows=conversion.rounded_integers)
+    observe_column(INTEGERS_LOSE_DIGITS, name, message, asks="always", rows=report.rounded_integers[name])
     context.note(
-        f"Values of `{name}` with more digits than a float holds were rounded", rows=conversion.rounded
+        f"Values of `{name}` with more digits than a float holds were rounded", rows=report.rounded[name]
     )
 
 
 def unpivot(context: Context, relation: Relation, step: Unpivot) -> Relation:
-    db, groups = context.db, _groups(context, relation, step)
-    first = next(iter(groups.values()))
-    labels = step.labels or [field.name if field else "" for field in first]
-    if any(len(group) != len(labels) for group in groups.values()):
-        raise StepError("Each list of columns, and `labels`, must be of the same length.", "unpivot")
-    kept = relation.without(field for group in groups.values() for field in group if field)
-    sources = {name: [field for field in group if field] for name, group in groups.items()}
-    values = [
-        stacked_type(context, name, [(relation, f) for f in sources[name]], "when new") for name in groups
-    ]
+    if isinstance(step.unpivot, list):
+        context.matching(relation, step.unpivot)
+    sources = {name: list(filter(None, group)) for name, group in step.groups(relation).items()}
+    kept = relation.without(field for group in sources.values() for field in group)
+    types = {
+        name: stacked_type(context, name, [(relation, field) for field in group], "when new")
+        for name, group in sources.items()
+    }
     for name, group in sources.items():
         _observe_totals(context, relation, group, name)
     _observe_left_out(context, step, relation.without(kept), kept)
-    columns = [*(field.column for field in kept), Column(name=step.names, type="string"), *values]
-
-    def unpivoted(batch: pa.RecordBatch) -> pa.RecordBatch:
-        stacks = [
-            [_as_value(context, batch, field, value) for field in groups[value.name]] for value in values
-        ]
-        fixed = [batch[field.name] for field in kept]
-        arrays = batches.unpivot(fixed, pa.array(labels, pa.string()), stacks, step.drop_empty)
-        return pa.RecordBatch.from_arrays(arrays, [column.name for column in columns])
-
-    size = batches.batch_rows(len(columns), len(labels))
-    result = db.load(map(unpivoted, db.batches(relation, size=size)), columns)
+    result, report = _computed(context, relation, step, types)
+    for name, cells in report.cells.items():
+        raise StepError(f"A number in `{cells[0].column}` is too large for the type {types[name].label}.")
     for made, fed in zip(result.fields, [*([field] for field in kept), [], *sources.values()], strict=True):
         context.feeds(made, fed)
     if step.drop_empty:
         context.decides(field for group in sources.values() for field in group)
     context.row_wise = True
     return result
-
-
-def _as_value(context: Context, batch: pa.RecordBatch, field: Field | None, value: Column) -> pa.Array:
-    if field is None:
-        return pa.nulls(len(batch), arrow_type(value))
-    result = convert(batch[field.name], field.column, value, context.conditions.zone, strict=False)
-    if result.bad is not None:
-        raise StepError(f"A number in `{field.name}` is too large for the type {value.label}.")
-    return result.cells
 
 
 def _observe_totals(context: Context, relation: Relation, group: list[Field], value: str) -> None:
@@ -216,18 +160,3 @@ def _observe_left_out(context: Context, step: Unpivot, taken: list[Field], kept:
             is_plain_list = isinstance(step.unpivot, list) and not step.labels
             fixes = [{"unpivot": [*step.unpivot, name]}] if is_plain_list else []
             context.observe(COLUMN_LEFT_OUT, name, message, asks="when new", fixes=fixes)
-
-
-def _groups(context: Context, relation: Relation, step: Unpivot) -> dict[str, list[Field | None]]:
-    """The columns that fill each value column."""
-    groups: dict[str, list[Field | None]]
-    if isinstance(step.unpivot, dict):
-        groups = {
-            value: [relation.find(name, "unpivot") if name else None for name in names]
-            for value, names in step.unpivot.items()
-        }
-    else:
-        groups = {step.values: [*context.matching(relation, step.unpivot)]}
-    if not all(any(group) for group in groups.values()):
-        raise StepError(f"No column matches. There are: {listing(relation.names)}.", "unpivot")
-    return groups

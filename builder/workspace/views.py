@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
+from builder.engine.batches import CellReport
 from builder.hyper import queries
 from builder.model.codes import CONVERSION_FAILS
 from builder.model.containers import profiles
@@ -25,7 +26,7 @@ from builder.model.runs.run import Run, Status
 from builder.model.types.arrow import arrow_schema
 from builder.pipeline import planning
 from builder.pipeline.planning import Snapshot
-from builder.pipeline.staging.shaping import CellReport, Shaper
+from builder.pipeline.staging.shaping import Shaper
 from builder.pipeline.staging.slices import decoded
 from builder.pipeline.staging.stage import describe
 from builder.runtime.runtime import Runtime

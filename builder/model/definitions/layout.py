@@ -159,7 +159,11 @@ class Layout:
             return facts if (notation := notation_of(source, target.type)) == PLAIN else (facts, notation)
 
         fixed = [describe(projection.inputs.get(column.name), column) for column in self.columns]
-        unpivoted = [(label, describe(input_, self.values)) for label, input_ in projection.unpivoted]
+        unpivoted = [
+            (label, describe(input_, values))
+            for values in self.having("values")
+            for label, input_ in projection.unpivoted
+        ]
         return digest(container, shape(self.columns), fixed, unpivoted)
 
     def expected_rows(self, container: str) -> int:

@@ -36,6 +36,10 @@ class Column(Frozen):
         return f"decimal({self.scale} places)" if self.type == "decimal" else self.type
 
 
+def stored_alike(first: Column, second: Column) -> bool:
+    return (first.type, first.scale, first.zoned) == (second.type, second.scale, second.zoned)
+
+
 class StoredColumn(Column):
     """A container's column, with what type rules need to know about its cells without reading them."""
 

@@ -57,7 +57,10 @@ PLAIN = Notation()
 
 def notation_of(column: Column, wanted: TypeName | None = None) -> Notation:
     """From what its uploads settled and its cells show. With `wanted`, only what matters to that type."""
-    shown = Counter(column.shown if isinstance(column, StoredColumn) else ())
+    counts = column.shown if isinstance(column, StoredColumn) else {}
+    if not counts and not column.written:  # As for each of thousands of metrics.
+        return PLAIN
+    shown = Counter(counts)
     marks = [mark for mark in DECIMAL_MARKS if mark in column.written]
     # The point is what programs write, so `1.234` alone needs no word.
     if len(best := best_marks(shown)) == 1 or shown["number."] > shown["either"]:

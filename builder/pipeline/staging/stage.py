@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from builder.engine.batches import CellReport
 from builder.model.base import digest, new_id
 from builder.model.codes import BAD_VALUES, INTEGERS_LOSE_DIGITS, ROUNDED_VALUES
 from builder.model.definitions.layout import Layout, OutputColumn
@@ -24,7 +25,7 @@ from builder.model.wording import count, listing
 from builder.pipeline.attempt import Attempt
 from builder.pipeline.destinations import is_hyper
 from builder.pipeline.planning import Snapshot
-from builder.pipeline.staging.shaping import CellReport, Shaper
+from builder.pipeline.staging.shaping import Shaper
 from builder.pipeline.staging.slices import Slice, row_hashes, totals, write_arrow, write_parquet
 
 _LAYOUT = 3
