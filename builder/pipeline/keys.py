@@ -37,10 +37,7 @@ def batches(store: Store, snapshot: Snapshot) -> Iterator[pa.Table]:
     """One table's rows as they are published, without staging them."""
     yield no_rows(snapshot.layout)
     for projection in snapshot.layout.projections.values():
-        shaper = Shaper(snapshot, projection)
-        for part in projection.container.parts:
-            for batch in shaper.batches(shaper.read(store, part), 0, CellReport()):
-                yield decoded(pa.table(batch))
+        yield from map(decoded, Shaper(snapshot, projection).rows(store, CellReport()))
 
 
 def all_rows(store: Store, snapshot: Snapshot) -> pa.Table:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -154,9 +153,7 @@ def run_on_sample(
 
 
 def _first_parts(work: WorkFolder, container: Container, rows: int) -> Table:
-    starts = accumulate((part.rows for part in container.parts), initial=0)
-    parts = [part for part, start in zip(container.parts, starts, strict=False) if start < rows]
-    return work.fetch(container, parts)
+    return work.fetch(container, container.first_parts(rows))
 
 
 def _sample(inputs: Mapping[str, Container], tables: Mapping[str, Table]) -> str | None:

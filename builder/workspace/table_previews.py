@@ -1,6 +1,5 @@
 """How a datasource's tables fit each other, judged by their first rows as they would be published."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -33,11 +32,7 @@ def key_suggestions(store: Store, snapshot: Snapshot, container: Container) -> d
     """For each table, the keys by which the container could hang from it."""
     from builder.recipes.previews import suggest_keys  # It brings DuckDB, which is slow to load.
 
-    names, starts = (
-        [c.name for c in container.columns],
-        accumulate((p.rows for p in container.parts), initial=0),
-    )
-    parts = [part for part, start in zip(container.parts, starts, strict=False) if start < MOST_ROWS]
+    names, parts = [column.name for column in container.columns], container.first_parts(MOST_ROWS)
     if not parts:
         return {}
     read = (decoded(store.parts.read(part, range(len(names)))) for part in parts)

@@ -206,15 +206,13 @@ class Views(Operations):
 def _head(
     runtime: Runtime, snapshot: Snapshot, projection: Projection, rows: int, remarks: CellReport
 ) -> pa.Table:
-    schema, shaper = arrow_schema(snapshot.layout.columns), Shaper(snapshot, projection)
+    head = arrow_schema(snapshot.layout.columns).empty_table()
     cells = _MOST_CELLS_SEARCHED if snapshot.layout.datasource.drop_empty else rows
-    wanted, read, head = math.ceil(cells / max(1, len(projection.unpivoted))), 0, schema.empty_table()
-    for part in projection.container.parts:
-        if read >= wanted or len(head) >= rows:
+    most = math.ceil(cells / max(1, len(projection.unpivoted))) if rows else 0
+    for some in Shaper(snapshot, projection).rows(runtime.store, remarks, most):
+        head = pa.concat_tables([head, decoded(some[:rows]).rename_columns(head.column_names)])
+        if len(head) >= rows:
             break
-        for batch in shaper.batches(shaper.read(runtime.store, part)[: wanted - read], read, remarks):
-            head = pa.concat_tables([head, decoded(pa.table(batch[:rows])).rename_columns(schema.names)])
-        read += part.rows
     return head[:rows]
 
 

@@ -1,6 +1,8 @@
 """A datasource's rename, constants, types, mappings and unpivot give what the steps they stand for give."""
 
 import itertools
+import random
+from collections import Counter
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -8,7 +10,10 @@ import pyarrow as pa
 import pytest
 
 from builder import Datasource, Recipe, Source
+from builder.engine import batches
+from builder.ingest import versions
 from builder.model.types.columns import TYPE_NAMES
+from builder.steps.shorthand import expanded
 from tests.support import read_hyper
 
 CELLS = {
@@ -110,3 +115,64 @@ def test_a_group_filter_maps_numbers_as_a_build_does(ws, both):
     source = Source(container="raw", dimensions=["row"])
     datasource = Datasource(name="Short", sources=[source], mappings={"row": "words"})
     assert ws.datasources.group_filter(datasource, "row").count("ISMEMBEROF") == 3
+
+
+VALUES = {
+    "integer": [1, -20, 0],
+    "float": [0.5, -2.0, 1.25],
+    "decimal": [Decimal("1.50"), Decimal("-0.25")],
+    "boolean": [True, False],
+    "date": [date(2025, 3, 4), date(1999, 12, 31)],
+    "datetime": [datetime(2025, 3, 4, 5, 6, 7), datetime(2025, 3, 4)],
+    "instant": [datetime(2025, 3, 4, 23, 30, tzinfo=UTC)],
+    "text": ["7", "tbc", "2025-03-04", ""],
+    "german": ["1.234,5", "25.03.2025", "3,5"],
+}
+WORDS = {"1": "one", "-20.0": "20", "0": "20", "7": "2025-01-31", "tbc": "7", "2025-03-04": "7", "": "none"}
+LABELS = {"2024": "2024-06-30", "Jan 2025": "2025-01", "values": "rest", "Code": "rest"}
+
+
+def random_datasource(ws, pick, name):
+    """Two sources, whose columns differ in their names and types, and some of which are missing."""
+    sources, unpivot = [], pick.random() < 0.6
+    for container in f"{name} a", f"{name} b":
+        kinds = {"Key": pick.choice(["integer", "text"])}
+        kinds |= {column: pick.choice(list(VALUES)) for column in ["Some*", "Unused", *LABELS]}
+        cells = {c: pick.choices([*VALUES[kind], None], k=11) + VALUES[kind][:1] for c, kind in kinds.items()}
+        ws.containers.put(container, pa.table(cells))
+        metrics = pick.sample(list(LABELS)[: 4 if unpivot else 3], pick.randint(1, 3))
+        constant = pick.choice(["it's", 3, 0.5, True, date(2025, 1, 2), datetime(2025, 1, 2, 3, 4)])
+        source = Source(
+            container=container,
+            dimensions=["Key", *pick.choice([["Some*"], []])],
+            metrics=metrics,
+            rename={"Key": "Code"},
+            constants={pick.choice(["Unused", "Fixed"]): constant},
+        )
+        sources.append(source)
+    fields = {"unpivot": unpivot, "drop_empty": pick.random() < 0.5, "on_missing_column": "null"}
+    datasource = Datasource(name=name, sources=sources, on_bad_value="null", **fields)
+    *columns, _ = (column.name for column in ws.views.snapshot(datasource).layout.columns)
+    mappings = {"Code": "words", "variable": "labels"}
+    return datasource.replace(
+        types={c: pick.choice(TYPE_NAMES) for c in columns if pick.random() < 0.5},
+        mappings={c: mappings[c] for c in columns if c in mappings and pick.random() < 0.6},
+        accept=["total-column"],
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_datasource_publishes_the_rows_of_the_steps_that_it_expands_to(connect, monkeypatch, seed):
+    monkeypatch.setattr(batches, "_MOST_ROWS_PER_BATCH", 20)
+    ws, pick = connect('reporting_zone = "Europe/Berlin"'), random.Random(seed)
+    ws.mappings.set("words", WORDS)
+    ws.mappings.set("labels", LABELS)
+    for name in "ABC":
+        datasource = ws.datasources.save(random_datasource(ws, pick, name))
+        layout, rows = ws.views.snapshot(datasource).layout, Counter()
+        for source, projection in layout.projections.items():
+            steps = [step.to_dict() for step in expanded(layout, projection).steps]
+            made = ws.containers.derive(f"{source} made", source, steps, accept=["conversion-fails"])
+            for batch in versions.batches(ws.runtime.store, made):
+                rows.update(zip(*batch.to_pydict().values(), strict=True))
+        assert Counter(read_hyper(ws.build(name).path)[1]) == rows, datasource.to_toml()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import accumulate
 from typing import Literal, Self
 
 from builder.model.base import Frozen
@@ -117,6 +118,11 @@ class Container(Reporting):
         """With the other's findings, and all that is kept for answering them."""
         kept = ("findings", "accept", "upload", "originals", "expected_rows", "settled_reading")
         return self.replace(**{name: getattr(other, name) for name in kept})
+
+    def first_parts(self, rows: int) -> list[Part]:
+        """Those that hold its first so many rows."""
+        starts = accumulate((part.rows for part in self.parts), initial=0)
+        return [part for part, start in zip(self.parts, starts, strict=False) if start < rows]
 
     @property
     def files(self) -> list[Part]:

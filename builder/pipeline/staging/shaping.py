@@ -54,6 +54,14 @@ class Shaper:
             yield pa.RecordBatch.from_arrays(arrays, [str(position) for position in range(len(arrays))])
             first_row += len(rows)
 
+    def rows(self, store: Store, report: CellReport, most: int | None = None) -> Iterator[pa.Table]:
+        """What the container's rows, or the first `most` of them, are published as. Nothing is staged."""
+        container, done = self._projection.container, 0
+        wanted = container.rows if most is None else most
+        for part in container.first_parts(wanted):
+            yield from map(pa.table, self.batches(self.read(store, part)[: wanted - done], done, report))
+            done += part.rows
+
     def labels(self) -> list[str | None]:
         """The value of `variable` for each metric, as text."""
         labels = pa.array([label for label, _ in self._projection.unpivoted], pa.string())
