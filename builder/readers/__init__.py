@@ -20,11 +20,10 @@ from builder.readers.contents import Contents, Documents, Table
 from builder.readers.files import read_text
 from builder.readers.formats import open_file
 from builder.readers.formats.columnar import ExportExtract, open_frame
-from builder.readers.formats.delimited import TextGrid
-from builder.readers.formats.guards import without_guards
 from builder.readers.formats.workbooks.sheet import Sheet, cropped
 from builder.readers.inference import to_table
 from builder.readers.inference.declared import type_result
+from builder.readers.inference.documents import flatten
 from builder.readers.inference.names import folded, lack_their_header
 from builder.readers.inputs import Input, NamedFile, inputs_of, name_of, union
 from builder.readers.reading import Reading, explained, short
@@ -54,8 +53,6 @@ def read(
         elif isinstance(each.data, Path):
             contents = open_file(each.data, own, export_extract)
         table = to_table(cropped(contents, own) if isinstance(contents, Sheet) else contents, own)
-        if isinstance(contents, TextGrid) and contents.has_guards:
-            table = without_guards(table, own)
         if not table.columns:
             raise ReadError("It holds no document with a field.")
         if each.is_frame and not (own.appending or own.given.source_column):
@@ -87,7 +84,7 @@ def read_documents(
     reading = Reading(source, ReadOptions(), progress=progress)
     with reading.stack:
         with explained(reading):
-            table = to_table(Documents(documents, is_json=False), reading)
+            table = flatten(Documents(documents, is_json=False), reading)
         if not table.columns:
             reading.add(codes.LAYOUT.note(f"No document of `{source}` matches, so the container is empty."))
             known = previous.columns if previous else [Column(name="_id", type="string")]

@@ -60,6 +60,8 @@ class Header:
 
 class Grid(Protocol):
     separator: str | None
+    has_guards: bool
+    """Whether it was written for a spreadsheet, so that `'=A1` stands for the text `=A1`."""
     header: Header | None
     """Where the file keeps the names apart from the rows."""
 
@@ -128,13 +130,9 @@ class RowCount:
         return f"{count(self.total, 'row')} (row {', '.join(map(str, self._first))}{more})"
 
 
-Cells: TypeAlias = pa.Array | pa.ChunkedArray | list[Any]
-"""A column as Arrow has it, or as Python objects where Arrow would refuse or change them."""
-
-
 @dataclass(frozen=True)
 class Stream:
-    """Arrow data of any type, which can be read once."""
+    """Arrow data of any type. It can be read once, unless it is a frame's list of batches."""
 
     schema: pa.Schema
     batches: Iterable[pa.RecordBatch]
@@ -143,18 +141,12 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Frame:
-    headers: Sequence[object]
-    columns: list[Cells]
-
-
-@dataclass(frozen=True)
 class Documents:
     documents: Iterable[Mapping[str, Any] | Block]
     is_json: bool
 
 
-Contents: TypeAlias = Grid | Stream | Frame | Documents
+Contents: TypeAlias = Grid | Stream | Documents
 
 
 @dataclass(frozen=True)

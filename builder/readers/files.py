@@ -43,10 +43,14 @@ def scratch_file(stack: ExitStack) -> Path:
 class Spool:
     """Batches in order, the first in memory and the rest on disk. Their schemas may differ."""
 
-    def __init__(self, stack: ExitStack, in_memory: int = IN_MEMORY) -> None:
+    def __init__(
+        self, stack: ExitStack, batches: Iterable[pa.RecordBatch] = (), in_memory: int = IN_MEMORY
+    ) -> None:
         self._room, self._stack = in_memory, stack
         self._held: list[pa.RecordBatch] = []
         self._path: Path | None = None
+        for batch in batches:
+            self.add(batch)
 
     def add(self, batch: pa.RecordBatch) -> None:
         self._room -= batch.get_total_buffer_size()
@@ -146,7 +150,7 @@ def written(texts: Iterable[str], stack: ExitStack) -> Path:
 def _encoding(path: Path, reading: Reading) -> str:
     """What chardet finds. It is a question if another encoding is half as likely and gives other letters."""
     head = head_of(path, _EXAMINED_BYTES)
-    earlier = next((str(g.value) for g in reading.earlier.guesses if g.option == "encoding" and g.value), "")
+    earlier = reading.guessed_before("encoding") or ""
     was_accepted = reading.previous and codes.ENCODING.name in reading.previous.accept
     chosen = lookup_encoding(reading.hints.encoding or (earlier if was_accepted else ""))
     # A few accents fit every Latin code page, so among those the user's earlier answer counts.

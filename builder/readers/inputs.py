@@ -220,7 +220,7 @@ def union(inputs: list[Input], read_one: Callable[[Input, Reading], Table], read
         own.has_other_files = True
         own.may_be_settled, own.from_other_files = settled is None, settled or {}
         own.joins |= dict.fromkeys(texts, "string")
-        spool, rows = Spool(reading.stack, IN_MEMORY // len(inputs)), 0
+        spool, rows = Spool(reading.stack, in_memory=IN_MEMORY // len(inputs)), 0
         with own.stack, explained(own):
             table = read_one(each, own)
             columns = [unobserved(column) for column in table.columns]

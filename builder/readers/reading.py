@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from copy import copy
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -20,11 +20,13 @@ from builder.model.types.columns import BadCell, TypeName
 from builder.model.types.notations import currency
 from builder.model.wording import count, listing
 
+T = TypeVar("T")
 # A report is stored with each container version. These bounds keep its findings under 5 MB.
 MOST_BAD_CELLS, MOST_FINDINGS, MOST_GUESSES = 1000, 50, 500
 MOST_QUOTED = 100
 """Characters of a cell or a name that a finding repeats."""
 _COLUMN_LISTS = ("text_columns", "fill_down")
+_TALLIED = (codes.TOTAL_ROW.name, codes.ROWS_LEFT_OUT.name)
 _MOST_FIXES = 6
 _LONGEST_SENTENCE = 1200
 # These describe the user's wishes rather than one file's form, so they simply stay in force.
@@ -37,10 +39,10 @@ TIE_BREAKERS = {"decimal": "decimal mark", "date_order": "order of dates", "shee
 OTHER_NOTATION = {"decimal": codes.OTHER_DECIMAL_MARK, "date_order": codes.OTHER_DATE_ORDER}
 
 
-def grouped(findings: Iterable[Finding], key: Callable[[Finding], Hashable]) -> list[list[Finding]]:
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
-    for finding in findings:
-        groups[key(finding)].append(finding)
+    for item in items:
+        groups[key(item)].append(item)
     return list(groups.values())
 
 
@@ -56,10 +58,7 @@ def combined(findings: Sequence[Finding], text: str) -> Finding:
     spans = [finding.span for finding in findings if finding.span]
     hull = (min(spans)[0], max(end for _, end in spans)) if len(spans) == len(findings) else None
     rows = sum(finding.rows for finding in findings)
-    is_tally = rows > findings[0].rows and findings[0].code in (
-        codes.TOTAL_ROW.name,
-        codes.ROWS_LEFT_OUT.name,
-    )
+    is_tally = rows > findings[0].rows and findings[0].code in _TALLIED
     one = findings[0].replace(
         text=f"{text} That makes {count(rows, 'row')} in all." if is_tally else text,
         rows=rows,
@@ -122,6 +121,7 @@ class Reading:
         self.joins: dict[str, TypeName] = {column.name: column.type for column in joined if column.filled}
         """In an append, the type of each column that already holds values."""
         self.previous = None if options.forget else previous
+        self.before = {column.name: column for column in self.previous.columns} if self.previous else {}
         self.earlier = earlier = self.previous.reading if self.previous else ReadReport()
         remembered = earlier.options.given
         given = options.replace(forget=False).given
@@ -144,6 +144,7 @@ class Reading:
         """The `decimal` and `date_order` on which they agree."""
         self._kept = remembered | given
         self._guesses: list[Guess] = []
+        self._column_guesses: list[tuple[Guess, str]] = []
         self._findings: list[Finding] = []
         self._of_columns: list[Finding] = []
         self._file_rows: dict[int, tuple[int, int]] = {}
@@ -198,6 +199,15 @@ class Reading:
 
     def guess(self, option: str, value: str | int | None, text: str) -> None:
         self._guesses.append(Guess(option=option, value=value, text=short(text, 600)))
+
+    def guess_in_column(self, name: str, guess: Guess) -> None:
+        """Its text is followed by "in column X". Columns with the same text share one guess."""
+        self._column_guesses.append((guess, name))
+
+    def guessed_before(self, option: str) -> Any:
+        return next(
+            (guess.value for guess in self.earlier.guesses if guess.option == option and guess.value), None
+        )
 
     def drop_hint(self, option: str) -> None:
         """Stop remembering an option that this file has contradicted."""
@@ -302,13 +312,17 @@ class Reading:
         for like in grouped(self._of_columns, lambda finding: finding.text):
             names = list(dict.fromkeys(name for finding in like for name in finding.columns))
             findings.append(combined(like, f"In {columns_named(names)}, {like[0].text}"))
-        settled = {guess.option for guess in self._guesses if guess.value} | set(self.given.given)
-        carried = [
+        guesses = list(self._guesses)
+        for (guess, name), *more in grouped(self._column_guesses, lambda pair: pair[0]):
+            text = f"{guess.text} in {columns_named([name, *(name for _, name in more)])}."
+            guesses.append(guess.replace(text=short(text, 600)))
+        settled = {guess.option for guess in guesses if guess.value} | set(self.given.given)
+        guesses += [
             guess.replace(text=f"The {TIE_BREAKERS[option]} was `{guess.value}` in an earlier upload.")
             for option, guess in self._guessed.items()
             if option not in settled
         ]
-        guesses = sorted(self._guesses + carried, key=lambda guess: guess.option == "text_columns")
+        guesses.sort(key=lambda guess: guess.option == "text_columns")
         return ReadReport(
             source=self.source,
             sheets=tuple(short(name) for name in self.sheets[:MOST_GUESSES]),

@@ -10,7 +10,7 @@ from builder.model.errors import ReadError
 from builder.model.types.values import ValueColumn
 from builder.readers.formats import jsonlines
 from builder.readers.formats.workbooks.cells import text_of, texts_of
-from builder.readers.inference import survey
+from builder.readers.inference.cells import survey
 
 ODD_NUMBERS = [
     *(

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from builder.model.errors import ReadError
-from builder.model.types.values import GEOMETRY
+from builder.model.types.values import GEOMETRY, ValueColumn, convert
 from builder.readers import limits
-from builder.readers.contents import Cells, Frame, Stream
+from builder.readers.contents import Stream
 from builder.readers.files import scratch_file
-from builder.readers.inference.names import index_name
+from builder.readers.inference.names import column_names, index_name
 from builder.readers.reading import Reading
 
 _LIST_ITEM_BYTES = 64
@@ -110,19 +110,19 @@ def open_extract(path: Path, export: ExportExtract | None, reading: Reading) -> 
     return replace(stream, schema=pa.schema(fields), bytes_may_be_text=False)
 
 
-def open_frame(data: Any, reading: Reading) -> Frame | Stream:
+def open_frame(data: Any, reading: Reading) -> Stream:
     reading.allow_only("A frame or Arrow table")
     if isinstance(data, pd.DataFrame | pd.Series):
         return _pandas(pd.DataFrame(data), reading)
     if type(data).__module__.startswith("polars."):
-        return _polars(data)
+        return _polars(data, reading)
     if hasattr(data, "__arrow_c_stream__"):
         stream = data if isinstance(data, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(data)
         return Stream(stream.schema, stream)
     raise ReadError("Give a file's path, an open binary file, a pandas or Polars frame, or Arrow data.")
 
 
-def _pandas(frame: pd.DataFrame, reading: Reading) -> Frame:
+def _pandas(frame: pd.DataFrame, reading: Reading) -> Stream:
     levels = [(name, frame.index.get_level_values(i)) for i, name in enumerate(frame.index.names)]
     for i, (name, level) in enumerate(levels):
         # Whole numbers only count the rows, also after a filter or a sort.
@@ -134,10 +134,11 @@ def _pandas(frame: pd.DataFrame, reading: Reading) -> Frame:
         # `set_index(drop=False)` leaves the same column in both places.
         if name is not None and not (name in list(frame) and level.equals(pd.Index(frame[[name]].iloc[:, 0])))
     ] + list(frame.items())
-    return Frame([name for name, _ in named], [_pandas_cells(cells) for _, cells in named])
+    return _stream([name for name, _ in named], [_pandas_cells(cells) for _, cells in named], reading)
 
 
-def _pandas_cells(series: pd.Series | pd.Index) -> Cells:
+def _pandas_cells(series: pd.Series | pd.Index) -> pa.Array | list[Any]:
+    """As Arrow has them, or as Python objects where Arrow would refuse or change them."""
     dtype = series.dtype
     if isinstance(dtype, pd.SparseDtype):
         return _pandas_cells(pd.Series(series.array.to_dense()))
@@ -149,11 +150,20 @@ def _pandas_cells(series: pd.Series | pd.Index) -> Cells:
     return series.tolist()
 
 
-def _polars(frame: Any) -> Frame:
+def _polars(frame: Any, reading: Reading) -> Stream:
     if hasattr(frame, "collect"):
         frame = frame.collect()
     elif hasattr(frame, "to_frame"):
         frame = frame.to_frame()
     beyond_arrow = ("Object", "Int128", "UInt128")
     cells = [series.to_list() if str(series.dtype) in beyond_arrow else series.to_arrow() for series in frame]
-    return Frame(frame.columns, cells)
+    return _stream(frame.columns, cells, reading)
+
+
+def _stream(headers: list[Any], columns: list[Any], reading: Reading) -> Stream:
+    for i, name in enumerate(names := column_names(headers, reading)):
+        if isinstance(columns[i], list):
+            objects = ValueColumn()
+            columns[i] = convert(objects.add(columns[i]), objects.settle(name, reading.in_column))
+    table = pa.table(columns, names=names)
+    return Stream(table.schema, table.to_batches())

@@ -29,7 +29,6 @@ class TextGrid:
         self.separator: str | None = self._file.separator
         self.header: Header | None = None
         self.has_guards = head_of(path).startswith(BOM_UTF8) and not reading.options.verbatim
-        """Whether it was written for a spreadsheet, so that `'=A1` stands for the text `=A1`."""
 
     def first_rows(self, rows: int) -> Rows:
         found = list(islice(self._file.records(), rows))

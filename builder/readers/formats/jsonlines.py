@@ -58,7 +58,7 @@ _EXTENDED = json.JSONDecoder(
 
 
 def open_json(path: Path, reading: Reading, *, is_array: bool) -> Documents:
-    reading.allow_only("JSON", "encoding", "text_columns", "missing")
+    reading.allow_only("JSON", "encoding", "text_columns", "missing", "date_order")
     if is_array:
         return Documents(_objects(_whole(path)), is_json=True)
     with path.open(encoding="utf-8-sig") as file:

@@ -7,11 +7,10 @@ from itertools import chain
 import pyarrow as pa
 
 from builder.model import codes as codes
-from builder.model.types.values import GEOMETRY
 from builder.model.wording import count
 from builder.readers import limits
-from builder.readers.contents import Cells, Contents, Documents, Frame, Stream, Table
-from builder.readers.inference.arrow import type_frame, type_stream
+from builder.readers.contents import Contents, Documents, Stream, Table
+from builder.readers.inference.arrow import type_stream
 from builder.readers.inference.documents import flatten
 from builder.readers.inference.grids import type_grid
 from builder.readers.inference.totals import TotalFinder, hints_at_total
@@ -22,19 +21,14 @@ _HEAD_ROWS = 20_000
 
 def to_table(contents: Contents, reading: Reading) -> Table:
     if isinstance(contents, Stream):
-        return _with_totals_questioned(type_stream(contents, reading), reading)
-    if isinstance(contents, Frame):
-        return _with_totals_questioned(type_frame(contents, reading), reading, contents)
+        whole = contents.batches if isinstance(contents.batches, list) else []
+        return _with_totals_questioned(type_stream(contents, reading), reading, whole)
     if isinstance(contents, Documents):
-        table = flatten(contents, reading)
-        for column in table.columns if contents.is_json else ():
-            if column.name.endswith(("geometry.coordinates", "geometry.geometries")):
-                reading.in_column(column.name, GEOMETRY)
-        return _with_totals_questioned(table, reading) if contents.is_json else table
+        return _with_totals_questioned(flatten(contents, reading), reading, [])
     return type_grid(contents, reading)
 
 
-def _with_totals_questioned(table: Table, reading: Reading, whole: Frame | None = None) -> Table:
+def _with_totals_questioned(table: Table, reading: Reading, whole: list[pa.RecordBatch]) -> Table:
     """A program has made the rows of a frame, Parquet or JSON, so none is left out.
 
     They are searched only if the first or last row hints at a total, or the last row lacks a label.
@@ -44,11 +38,11 @@ def _with_totals_questioned(table: Table, reading: Reading, whole: Frame | None 
     def batches() -> Iterator[pa.RecordBatch]:
         if not (head := _head(table.batches)):
             return
-        columns = zip(table.columns, (whole or pa.Table.from_batches(head)).columns, strict=True)
-        texts = [cells for column, cells in columns if column.type == "string"]
-        ends = [str(cells[i]).encode(errors="replace") for cells in texts if len(cells) for i in (0, -1)]
-        is_labelled = hints_at_total(pa.array(ends, pa.string())).any()
-        if not is_labelled and not (texts and _ends_in_a_gap(texts[0])):
+        columns = zip(table.columns, pa.Table.from_batches(whole or head).columns, strict=True)
+        texts = [cells for column, cells in columns if column.type == "string" and len(cells) > 1]
+        is_labelled = hints_at_total(pa.array([str(c[i]) for c in texts for i in (0, -1)], pa.string())).any()
+        ends_in_a_gap = any(isinstance(c[-2].as_py(), str) and not c[-1].as_py() for c in texts[:1])
+        if not is_labelled and not ends_in_a_gap:
             yield from chain(head, table.batches)
             return
         finder, done = TotalFinder(table.columns, "labels" if is_labelled else "ends"), 0
@@ -76,10 +70,3 @@ def _head(batches: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch]:
         if rows > _HEAD_ROWS or size > limits.BATCH_BYTES / 2:
             break
     return head
-
-
-def _ends_in_a_gap(cells: Cells) -> bool:
-    if len(cells) < 3:
-        return False
-    above, last = (cell.as_py() if isinstance(cell, pa.Scalar) else cell for cell in (cells[-2], cells[-1]))
-    return isinstance(above, str) and not (isinstance(last, str) and last)

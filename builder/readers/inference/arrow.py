@@ -16,7 +16,7 @@ from builder.model.types.casting import as_text
 from builder.model.types.columns import DECIMAL_DIGITS, Column
 from builder.model.types.numbers import digits_needed
 from builder.readers import limits
-from builder.readers.contents import Frame, Stream, Table
+from builder.readers.contents import Stream, Table
 from builder.readers.files import Spool
 from builder.readers.inference.names import column_names, index_name
 from builder.readers.reading import Reading, short
@@ -33,20 +33,22 @@ def type_stream(stream: Stream, reading: Reading) -> Table:
         schema, batches = _with_pandas_index(schema, batches, notes.get("index_columns", []), reading)
     kinds = [_value_type(kind) for kind in schema.types]
     binary = [i for i, kind in enumerate(kinds) if stream.bytes_may_be_text and kind in _BYTES]
-    if binary or any(map(_depends_on_values, kinds)):
-        spool = Spool(reading.stack)
-        for batch in batches:
-            spool.add(batch)
-        batches = spool
-    names = column_names(schema.names, reading)
+    if isinstance(stream.batches, list):
+        batches = list(batches)
+    elif binary or any(map(_depends_on_values, kinds)):
+        batches = Spool(reading.stack, batches)
+    if not (names := column_names(schema.names, reading)):
+        raise ReadError("It has no columns.")
     columns = [
-        column_of(name, kinds[i], (batch.column(i) for batch in batches), reading)
+        _column_of(name, kinds[i], (batch.column(i) for batch in batches), reading)
         for i, name in enumerate(names)
     ]
     if texts := [i for i in binary if all(_is_text(batch.column(i)) for batch in batches)]:
         decoded = pa.schema(f.with_type(pa.string()) if i in texts else f for i, f in enumerate(schema))
         batches = (batch.cast(decoded) for batch in batches)
-    return _table_of(columns, batches, reading)
+    stored = arrow_schema(columns)
+    arrays = ([_convert(a, c, reading) for a, c in zip(b.columns, columns, strict=True)] for b in batches)
+    return Table(columns, (pa.record_batch(each, schema=stored) for each in arrays), reading.report)
 
 
 def _is_text(array: pa.Array) -> bool:
@@ -55,31 +57,6 @@ def _is_text(array: pa.Array) -> bool:
     except pa.ArrowInvalid:
         return False
     return not pc.match_substring_regex(text, r"[\x00-\x08\x0e-\x1f]").true_count
-
-
-def type_frame(frame: Frame, reading: Reading) -> Table:
-    names = column_names(frame.headers, reading)
-    columns, arrays = [], []
-    for name, source in zip(names, frame.columns, strict=True):
-        if isinstance(source, list):
-            objects = values.ValueColumn()
-            chunk = objects.add(source)
-            columns.append(objects.settle(name, reading.in_column))
-            arrays.append(values.convert(chunk, columns[-1]))
-        else:
-            columns.append(column_of(name, source.type, getattr(source, "chunks", [source]), reading))
-            arrays.append(source)
-    return _table_of(columns, _bounded(pa.table(arrays, names=names).to_batches()), reading)
-
-
-def _table_of(columns: list[Column], batches: Iterable[pa.RecordBatch], reading: Reading) -> Table:
-    if not columns:
-        raise ReadError("It has no columns.")
-    schema = arrow_schema(columns)
-    arrays = ([_convert(a, c, reading) for a, c in zip(b.columns, columns, strict=True)] for b in batches)
-    return Table(
-        columns, (pa.RecordBatch.from_arrays(each, schema=schema) for each in arrays), reading.report
-    )
 
 
 def _bounded(batches: Iterable[pa.RecordBatch]) -> Iterable[pa.RecordBatch]:
@@ -150,7 +127,7 @@ def _extension(kind: pa.DataType) -> str | None:
     return getattr(kind, "extension_name", None)
 
 
-def column_of(name: str, kind: pa.DataType, chunks: Iterable[pa.Array], reading: Reading) -> Column:
+def _column_of(name: str, kind: pa.DataType, chunks: Iterable[pa.Array], reading: Reading) -> Column:
     """The column for an Arrow type. `chunks` is read only where the type alone does not say."""
     kind = _value_type(kind)
     if types.is_uint64(kind) and any((pc.max(_decoded(chunk)).as_py() or 0) >= 2**63 for chunk in chunks):

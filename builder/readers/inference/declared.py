@@ -1,6 +1,6 @@
 """A query's result as a `Table`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
@@ -8,7 +8,6 @@ from builder.model import codes as codes
 from builder.model.types.arrow import arrow_schema
 from builder.model.types.columns import Column
 from builder.model.types.declared import ArrowColumn, ObjectColumn, Result, settled_cells
-from builder.readers import limits
 from builder.readers.contents import Table
 from builder.readers.files import Spool
 from builder.readers.inference.names import column_names
@@ -17,7 +16,6 @@ from builder.readers.reading import Reading
 
 def type_result(result: Result, previous: Sequence[Column], reading: Reading) -> Table:
     """A column with neither a declared type nor a value keeps the type that it has in `previous`."""
-    limits.check_width(len(result.columns))
     names, known = column_names(result.names, reading), {column.name: column for column in previous}
     kind = ArrowColumn if result.is_arrow else ObjectColumn
     typed = [
@@ -30,12 +28,7 @@ def type_result(result: Result, previous: Sequence[Column], reading: Reading) ->
             yield pa.record_batch([each.add(cells) for each, cells in zip(typed, chunk, strict=True)], names)
             reading.progress(f"Reading {reading.source}: {(rows := rows + len(chunk[0])):,} rows", None)
 
-    batches: Iterable[pa.RecordBatch] = added()
-    if not all(each.is_certain for each in typed):
-        spool = Spool(reading.stack)
-        for batch in batches:
-            spool.add(batch)
-        batches = spool
+    batches = added() if all(each.is_certain for each in typed) else Spool(reading.stack, added())
     columns = [
         each.settle((batch.column(n) for batch in batches), known.get(each.name))
         for n, each in enumerate(typed)

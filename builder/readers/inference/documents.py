@@ -1,7 +1,8 @@
 """Documents as a table: nested fields become dotted columns, and arrays JSON text."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -15,10 +16,11 @@ from builder.model.types.values import Block
 from builder.readers import limits
 from builder.readers.contents import CODE_NAME, Documents, Table
 from builder.readers.files import Spool
-from builder.readers.inference.arrow import column_of
+from builder.readers.inference.cells.convert import convert
+from builder.readers.inference.cells.decide import Conversion, decide, doubt_century
+from builder.readers.inference.cells.survey import Counts, Surveyed, is_marker, iso_dates, survey
 from builder.readers.inference.names import column_names, named_by
-from builder.readers.inference.survey import Counts, is_marker, iso_dates, survey
-from builder.readers.reading import Reading, columns_named
+from builder.readers.reading import Reading
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 2_000_000
@@ -28,15 +30,14 @@ class _Field:
     """One path into the documents. It is a column once any document has a plain value there."""
 
     def __init__(self, path: tuple[str, ...]) -> None:
-        self.path = path
+        self.path, self.key = path, repr(path)
         self.children: dict[str, _Field] = {}
         self.pending: list[Any] = []
         self.is_column, self.column = False, values.ValueColumn()
         self.markers = 0
+        """Texts such as `n/a`. They have no say in its type, which tells whether they mean no value."""
         self.spelled: Counts = Counter()
-        """What the texts could be, for as long as all could be numbers or dates."""
-        self.date_types: set[pa.DataType | None] = set()
-        """The type of each chunk when read as ISO dates; None for a chunk that is something else."""
+        """What its other texts could be, for as long as all could be numbers or dates."""
 
     def arrow_fields(self) -> list[pa.Field] | None:
         """Of its children. None if one has had values of several types."""
@@ -57,10 +58,13 @@ class _Field:
 
 
 class _Flattener:
-    def __init__(self, spool: Spool, find_dates: bool, markers: Iterable[str]) -> None:
+    def __init__(self, spool: Spool, markers: list[str] | None) -> None:
+        """Without `markers`, texts are just texts."""
         self.fields: list[_Field] = []
         self.rows = 0
-        self._spool, self._find_dates, self._markers = spool, find_dates, frozenset(markers)
+        self._spool, self._markers = spool, markers
+        self._numeric = {float(each): each for each in markers or () if re.fullmatch(r"-?\d+(\.\d+)?", each)}
+        """A marker such as `-999` also stands for that number."""
         self._root = _Field(())
         self._pending_rows = self._pending_bytes = 0
 
@@ -76,19 +80,14 @@ class _Flattener:
         """In Arrow if the block brings no new field or type, and else document by document."""
         self.flush()
         known = self._root.arrow_fields()
-        if not known or (table := block.as_table(pa.schema(known))) is None:
+        if not known or self._numeric or (table := block.as_table(pa.schema(known))) is None:
             for document in block.documents:
                 self.add(document)
             return
-        chunks = {"rows": pa.nulls(len(table))}
-        positions = {field: position for position, field in enumerate(self.fields)}
-        for field, column in zip(self._root.leaves(), table.columns, strict=True):
-            cells, markers = column.combine_chunks(), None
-            may_have_markers = self._markers and pa.types.is_string(cells.type)
-            if may_have_markers and (found := is_marker(cells, list(self._markers))).true_count:
-                cells, markers = pc.if_else(found, None, cells), pc.if_else(found, cells, None)
-            chunks |= self._noted(positions[field], field.column.add_typed(cells), markers)
-        self._spool.add(pa.record_batch(chunks))
+        leaves = zip(self._root.leaves(), table.columns, strict=True)
+        self._keep(
+            {field: field.column.add_typed(cells.combine_chunks()) for field, cells in leaves}, len(table)
+        )
         self.rows += len(table)
 
     def _walk(self, document: Mapping[str, Any], parent: _Field) -> None:
@@ -115,46 +114,36 @@ class _Flattener:
             field.pending.append(value)
 
     def flush(self) -> None:
-        """Spool the pending rows, each field's chunk under the field's position."""
-        chunks = {"rows": pa.nulls(self._pending_rows)}
-        for position, field in enumerate(self.fields):
-            if not field.pending:
-                continue
+        chunks = {}
+        for field in (field for field in self.fields if field.pending):
             cells, field.pending = field.pending + [None] * (self._pending_rows - len(field.pending)), []
-            markers = None
-            if self._markers and not self._markers.isdisjoint(c for c in cells if type(c) is str):
-                found = [c if type(c) is str and c in self._markers else None for c in cells]
-                cells = [c if marker is None else None for c, marker in zip(cells, found, strict=True)]
-                markers = pa.array(found, pa.string())
-            chunks |= self._noted(position, field.column.add(cells), markers)
+            if self._numeric:
+                cells = [self._numeric.get(c, c) if type(c) in (int, float) else c for c in cells]
+            chunks[field] = field.column.add(cells)
         if self._pending_rows:
-            self._spool.add(pa.record_batch(chunks))
+            self._keep(chunks, self._pending_rows)
         self._pending_rows = self._pending_bytes = 0
 
-    def _noted(self, position: int, chunk: pa.Array, markers: pa.Array | None) -> dict[str, pa.Array]:
-        """What to spool. Markers are set aside, since only the column's type tells if they mean no value."""
-        field, chunks = self.fields[position], {}
-        if markers is not None:
-            chunks[f"{position} markers"] = markers
-            field.markers += len(markers) - markers.null_count
-        if chunk.null_count < len(chunk):
-            chunks[str(position)] = chunk
-            is_text = pa.types.is_string(chunk.type)
-            if self._find_dates and None not in field.date_types:
-                field.date_types.add(found[1].type if is_text and (found := iso_dates(chunk)) else None)
-            if self._find_dates and is_text and _could_be(field.spelled):
-                texts = pc.if_else(pc.equal(chunk, ""), None, chunk)
-                field.spelled += survey(texts, (), strip_flags=False, prose=False)[0]
-        return chunks
+    def _keep(self, chunks: dict[_Field, pa.Array], rows: int) -> None:
+        for field, chunk in chunks.items():
+            if self._markers is None or not pa.types.is_string(chunk.type):
+                continue
+            found = is_marker(chunk, self._markers).true_count
+            field.markers += found
+            field.column.kinds -= Counter(text=found)
+            if max(field.spelled[way] for way in ("number.", "number,", *ORDERS)) == field.spelled["filled"]:
+                field.spelled += survey(_without(chunk, ["", *self._markers]), (), False, prose=False)[0]
+        by_key = {field.key: chunk for field, chunk in chunks.items()}
+        self._spool.add(pa.record_batch({"rows": pa.nulls(rows)} | by_key))
 
 
 def flatten(source: Documents, reading: Reading) -> Table:
     """Reads all documents before it returns, since the last may bring a new field or type.
 
-    JSON has no dates, so in a file ISO text is read as dates, and markers such as `n/a` as in any file.
+    JSON has no dates, so in a file they and markers such as `n/a` are read from its strings, as in any file.
     """
-    spool = Spool(reading.stack)
-    flattener = _Flattener(spool, source.is_json, reading.options.markers if source.is_json else ())
+    spool, markers = Spool(reading.stack), reading.options.markers if source.is_json else None
+    flattener = _Flattener(spool, markers)
     for document in source.documents:
         if isinstance(document, Block):
             flattener.add_block(document)
@@ -165,56 +154,57 @@ def flatten(source: Documents, reading: Reading) -> Table:
     flattener.flush()
 
     # A null in the place of a nested document is no column of its own.
-    found = enumerate(flattener.fields)
-    fields = {str(i): f for i, f in found if f.column.kinds or f.markers or not f.children}
-    names = column_names([".".join(field.path) for field in fields.values()], reading)
-    as_written = named_by("text_columns", names, reading)
-    named = zip(fields.values(), names, strict=True)
-    settled = [(_settle(field, name, name in as_written, reading), field) for field, name in named]
-    columns = [column for column, _ in settled]
-    reading.note_markers(Counter({c.name: f.markers for c, f in settled if c.type != "string"}))
-    if dated := [column.name for column, field in settled if _date_type(field)]:
-        reading.guess("text_columns", None, f"ISO dates are read as dates in {columns_named(dated)}.")
+    found = [field for field in flattener.fields if field.column.kinds or field.markers or not field.children]
+    fields = dict(zip(column_names([".".join(field.path) for field in found], reading), found, strict=True))
+    as_written = named_by("text_columns", list(fields), reading)
+    typed = {name: field for name, field in fields.items() if name not in as_written}
+    settled = {name: field.column.settle(name, reading.in_column) for name, field in typed.items()}
+    dates = _dates_among_strings(typed, reading) if source.is_json else {}
+    settled |= {name: conversion.column for name, conversion in dates.items()}
+    columns = [settled.get(name) or Column(name=name, type="string") for name in fields]
+    reading.note_markers(Counter({c.name: fields[c.name].markers for c in columns if c.type != "string"}))
+
+    def cells(chunk: pa.Array, column: Column) -> pa.Array:
+        if column.type != "string" and pa.types.is_string(chunk.type) and markers is not None:
+            chunk = _without(chunk, ["", *markers])
+            if column.name in dates and chunk.null_count < len(chunk):
+                plain = iso_dates(chunk)
+                return convert(
+                    plain[1] if plain else chunk, pa.nulls(len(chunk)), dates[column.name], reading
+                )
+        return values.convert(chunk, column)
 
     def batches() -> Iterator[pa.RecordBatch]:
         schema = arrow_schema(columns)
         for batch in spool:
             chunks = dict(zip(batch.schema.names, batch.columns, strict=True))
-            arrays = [_cells(chunks, key, column) for key, column in zip(fields, columns, strict=True)]
+            arrays = [cells(chunks.get(fields[c.name].key, chunks["rows"]), c) for c in columns]
             yield pa.RecordBatch.from_arrays(arrays, schema=schema)
 
     return Table(columns, batches(), reading.report)
 
 
-def _cells(chunks: dict[str, pa.Array], key: str, column: Column) -> pa.Array:
-    cells = values.convert(chunks.get(key, chunks["rows"]), column)
-    markers = chunks.get(f"{key} markers")
-    return pc.coalesce(cells, markers) if markers is not None and column.type == "string" else cells
+def _without(texts: pa.Array, markers: list[str]) -> pa.Array:
+    return pc.if_else(found, None, texts) if (found := is_marker(texts, markers)).true_count else texts
 
 
-def _could_be(counts: Counts) -> str | None:
-    """What all of some texts could be read as."""
-    if max(counts["number."], counts["number,"]) == counts["filled"]:
-        return "numbers"
-    return "dates" if max(counts[order] for order in ORDERS) == counts["filled"] else None
-
-
-def _date_type(field: _Field) -> pa.DataType | None:
-    if field.date_types == {pa.date32(), pa.timestamp("us")}:
-        return pa.timestamp("us")
-    return next(iter(field.date_types)) if len(field.date_types) == 1 else None
-
-
-def _settle(field: _Field, name: str, as_written: bool, reading: Reading) -> Column:
-    if as_written:
-        field.date_types.clear()
-        return Column(name=name, type="string")
-    if (kind := _date_type(field)) is None:
-        column = field.column.settle(name, reading.in_column)
-        noun = _could_be(field.spelled) if column.type == "string" and field.spelled else None
-        if noun and set(field.column.kinds) == {"text"} and not CODE_NAME.search(name):
-            text = f"JSON strings hold {noun}, and stay text. A datasource or a recipe can give them a type."
-            fixes = [reading.with_columns("text_columns", name)]
-            reading.in_column(name, codes.KEPT_AS_TEXT.note(text, fixes=fixes))
-        return column
-    return column_of(name, kind, (), reading)
+def _dates_among_strings(fields: dict[str, _Field], reading: Reading) -> dict[str, Conversion]:
+    """Also says which strings could be more than text. A program that quotes a number may mean a code."""
+    dated = []
+    for name, field in fields.items():
+        column = Surveyed(name, field.spelled, reading)
+        if name.endswith(("geometry.coordinates", "geometry.geometries")):
+            column.tell(values.GEOMETRY)
+        if set(field.column.kinds) != {"text"} or not column.values:
+            continue
+        if column.dates == column.values:
+            dated.append(column)
+        elif column.numbers == column.values and not CODE_NAME.search(name):
+            text = "JSON strings hold numbers, and stay text. A datasource or a recipe can give them a type."
+            column.tell(codes.KEPT_AS_TEXT.note(text, fixes=[column.keep_as_text]))
+    conversions = decide(dated, None, reading)
+    for column in (column for column in dated if conversions[column.name].column.type != "string"):
+        column.guess("Strings are read as dates")
+        if column.counts["short year"]:
+            doubt_century(column, "and nothing confirms that")
+    return conversions

@@ -1,37 +1,25 @@
 """Rows of text as a table: find its header and body, type its cells, then check the rows as a whole."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from builder.model import codes as codes
-from builder.model.errors import ReadError
 from builder.model.findings import Fix
-from builder.model.reading import ERROR_CELLS
-from builder.model.types import numbers, values
-from builder.model.types.arrow import arrow_schema, arrow_type
-from builder.model.types.casting import booleans, exact_numbers
+from builder.model.types import numbers
 from builder.model.types.columns import NUMERIC, Column
-from builder.model.types.date_parser import Dates
-from builder.model.types.numbers import STORED
 from builder.model.wording import listing
-from builder.readers.contents import AMOUNT_NAME, CODE_NAME, ROW, Grid, Header, RowCount, Table, cells_of
-from builder.readers.files import Spool
+from builder.readers.contents import AMOUNT_NAME, CODE_NAME, Grid, RowCount, Table, cells_of
 from builder.readers.inference.body import body
-from builder.readers.inference.decide import Conversion, decide
+from builder.readers.inference.cells.convert import TypedRows, type_cells
+from builder.readers.inference.cells.years import with_full_years
 from builder.readers.inference.header import find_header
-from builder.readers.inference.names import column_names, named_by
-from builder.readers.inference.survey import Counts, is_marker, is_prose, survey, text_bytes
+from builder.readers.inference.names import named_by
 from builder.readers.inference.totals import FIRST_ROWS, LAST_ROWS, TotalFinder, Totals, hints_at_total
-from builder.readers.inference.years import with_full_years
 from builder.readers.reading import Reading, columns_named
-from builder.settings.threads import in_threads
 
 _TOTALS_LISTED = 20
 _COLUMNS_WITH_LABELS = 30
@@ -47,13 +35,6 @@ _DAY_COUNTS, _RECENT_DAY_COUNTS = (20_000, 60_000), (42_000, 49_000)
 """1954 to 2064, and 2015 to 2033, as spreadsheets count days."""
 
 
-@dataclass(frozen=True)
-class TypedRows:
-    columns: list[Column]
-    batches: Callable[[Reading], Iterator[tuple[pa.RecordBatch, pa.Array]]]
-    """From the start at each call, and each with the numbers that its rows have in the file."""
-
-
 def type_grid(grid: Grid, reading: Reading) -> Table:
     header = find_header(grid, reading)
     ends: list[pa.RecordBatch] = []  # The first rows, and the last of the last two chunks.
@@ -65,7 +46,7 @@ def type_grid(grid: Grid, reading: Reading) -> Table:
                 ends[:] = [*(ends[:1] or [chunk[:FIRST_ROWS]]), *ends[1:][-1:], chunk[-LAST_ROWS:]]
                 yield chunk
 
-        return _type_cells(header, read_body, grid.separator, reading)
+        return type_cells(grid, header, read_body, reading)
 
     before = reading.unreported()
     typed = typed_without(())
@@ -138,8 +119,7 @@ def _checked(
 
 def _ask_about_lost_types(batch: pa.RecordBatch, columns: list[Column], reading: Reading) -> None:
     """A date that has lost its format is a number such as 45719, and an unknown currency makes text."""
-    before = reading.previous.columns if reading.previous else []
-    were_dates = {column.name for column in before if column.type in ("date", "datetime")}
+    were_dates = {name for name, column in reading.before.items() if column.type in ("date", "datetime")}
     as_text = {*(reading.options.text_columns or ()), *filter(CODE_NAME.search, batch.schema.names)}
     for column, cells in zip(columns, batch.columns, strict=True):
         is_named = column.name in were_dates or _DATE_NAME.search(column.name)
@@ -204,149 +184,3 @@ def filled_down(batches: Iterable[pa.RecordBatch], names: Iterable[str]) -> Iter
             above[name] = cells[-1] if len(cells) else label
             batch = batch.set_column(batch.schema.get_field_index(name), name, cells)
         yield batch
-
-
-def _type_cells(
-    header: Header,
-    read_body: Callable[[Reading], Iterator[pa.RecordBatch]],
-    separator: str | None,
-    reading: Reading,
-) -> TypedRows:
-    """Surveys every cell, decides how each column is read, and converts it when asked for the rows."""
-    headers, markers = header.names, reading.options.markers
-    strip_flags = bool(reading.options.strip_flags)
-
-    chunks = read_body(reading)
-    first = list(islice(chunks, 1))
-    prose = [is_prose(cells, markers) for chunk in first for cells in cells_of(chunk)]
-
-    def surveyed(chunk: pa.RecordBatch) -> tuple[Sequence[Counts], pa.RecordBatch]:
-        found = [survey(chunk.column(i), markers, strip_flags, is_text) for i, is_text in enumerate(prose)]
-        counts, columns = map(list, zip(*found, strict=True))
-        return counts, pa.record_batch(columns, names=[""] * len(columns)).append_column(ROW, chunk[ROW])
-
-    def again() -> Iterator[pa.RecordBatch]:
-        return read_body(reading.unreported())
-
-    spool, rows = Spool(reading.stack), 0
-    surveys: list[Counts] = [Counter() for _ in headers]
-    typed_as: list[set[pa.DataType]] = [set() for _ in headers]
-    for chunk_counts, batch in in_threads(surveyed, chain(first, chunks)):
-        for i, counts in enumerate(chunk_counts):
-            surveys[i] += counts
-            typed_as[i].add(batch.column(i).type)
-        spool.add(batch)
-        rows += batch.num_rows
-
-    kept = [i for i, name in enumerate(headers) if name or surveys[i]["filled"]]
-    if not kept:
-        raise ReadError("It holds no table.")
-    names = column_names([headers[i] for i in kept], reading)
-    reading.rename_columns(zip(map(header.label, kept), names, strict=True))
-    conversions = dict(zip(kept, decide(names, [surveys[i] for i in kept], separator, reading), strict=True))
-    conversions |= _exact({i: r for i, r in conversions.items() if r.try_decimal}, again, reading)
-    columns = [conversion.column for conversion in conversions.values()]
-    # A chunk that looked plain was spooled without its text. If its column is not plain after all, reread.
-    reusable = all(_fits(typed_as[i], surveys[i], conversion) for i, conversion in conversions.items())
-
-    def converted(report: Reading) -> Iterator[tuple[pa.RecordBatch, pa.Array]]:
-        schema, done = arrow_schema(columns), 0
-        for chunk in spool if reusable else again():
-            arrays = [_convert(chunk.column(i), chunk[ROW], each, report) for i, each in conversions.items()]
-            yield pa.RecordBatch.from_arrays(arrays, schema=schema), chunk[ROW]
-            done += chunk.num_rows
-            reading.progress(f"Storing {reading.source}", done / rows)
-
-    return TypedRows(columns, converted)
-
-
-def _fits(kinds: set[pa.DataType], counts: Counts, conversion: Conversion) -> bool:
-    if kinds <= {pa.string(), pa.null()}:
-        return True
-    has_other_mark = counts["typed," if conversion.mark == "." else "typed."]
-    return conversion.column.type not in ("string", "decimal") and not has_other_mark
-
-
-def _exact(
-    conversions: dict[int, Conversion], chunks: Callable[[], Iterator[pa.RecordBatch]], reading: Reading
-) -> dict[int, Conversion]:
-    """Columns that a float would round: `decimal` where the digits fit, else text. Costs one more pass."""
-    digits, places = dict.fromkeys(conversions, 0), dict.fromkeys(conversions, 0)
-    for chunk in chunks() if conversions else ():
-        for i, conversion in conversions.items():
-            cells = numbers.without_flags(numbers.tidy(pc.unique(chunk.column(i).drop_null())))
-            before, after = numbers.digits_needed(numbers.read(cells, conversion.mark))
-            digits[i], places[i] = max(digits[i], before), max(places[i], after)
-    return {
-        i: replace(
-            each,
-            column=values.decimal_or_text(
-                each.column.name, digits[i], places[i], places[i], reading.in_column
-            ),
-        )
-        for i, each in conversions.items()
-    }
-
-
-def _convert(cells: pa.Array, rows: pa.Array, conversion: Conversion, reading: Reading) -> pa.Array:
-    column = conversion.column
-    if not pa.types.is_string(cells.type):
-        return cells.cast(arrow_type(column), safe=False)
-    stays_text = column.type == "string" and conversion.parse != "nothing"
-    if stays_text and not conversion.list_bad_cells:
-        return _as_written(cells)
-
-    encoded = pc.dictionary_encode(cells)
-    text = numbers.tidy(encoded.dictionary)
-
-    def list_bad(mask: pa.Array, reason: str) -> int:
-        if not pc.any(mask).as_py():
-            return 0
-        where = pc.indices_nonzero(mask.take(encoded.indices))
-        listed = where[: reading.room_for_bad_cells]
-        pairs = zip(rows.take(listed).to_pylist(), _as_written(cells.take(listed)).to_pylist(), strict=True)
-        reading.bad_cells(column.name, len(where), pairs, reason)
-        return len(where)
-
-    if conversion.parse in ("numbers", "nothing") and reading.options.strip_flags:
-        text = numbers.without_flags(text)
-    absent = pc.or_(is_marker(text, reading.options.markers), pc.equal(text, ""))
-    parsed = _parse(pc.if_else(absent, None, text), conversion)
-    if stays_text:
-        unparsed = pc.and_not(pc.is_null(parsed), absent)
-        flagged = pc.and_(unparsed, pc.not_equal(text, numbers.without_flags(text)))
-        list_bad(flagged, "A number with a flag; the column is kept as text")
-        noun = "number" if conversion.parse == "numbers" else "date"
-        list_bad(pc.and_not(unparsed, flagged), f"Not a {noun}; the column is kept as text")
-        return _as_written(cells)
-    is_error = pc.and_(absent, is_marker(text, ERROR_CELLS))
-    # Whoever lists the markers has said which errors mean no value.
-    if (errors := list_bad(is_error, "A spreadsheet error; it became NULL")) and not reading.options.missing:
-        said = (
-            "a spreadsheet's errors, such as #N/A or #REF!, became NULL, so those cells are missing from "
-            "sums."
-        )
-        examples = text.filter(is_error).to_pylist()
-        reading.in_column(column.name, codes.ERROR_CELLS.question(said, rows=errors, examples=examples))
-    typed = exact_numbers(parsed, column) if column.type == "decimal" else parsed.cast(arrow_type(column))
-    return typed.take(encoded.indices)
-
-
-def _as_written(cells: pa.Array) -> pa.Array:
-    if text_bytes(cells).max(initial=0) < STORED.encode()[0]:
-        return cells
-    stored = pc.starts_with(cells, STORED)
-    return pc.if_else(stored, pc.utf8_slice_codeunits(cells, 1), cells) if pc.any(stored).as_py() else cells
-
-
-def _parse(text: pa.Array, conversion: Conversion) -> pa.Array:
-    """Booleans, plain numbers or times; NULL for what does not parse."""
-    if conversion.parse == "booleans":
-        return booleans(text, strict=True)
-    if conversion.parse == "numbers":
-        is_code = pc.match_substring_regex(text, numbers.CODE)
-        return numbers.read(pc.if_else(is_code, None, text), conversion.mark)
-    if conversion.parse == "dates":
-        valid, microseconds = Dates(text).read(conversion.order)
-        return pa.array(microseconds, pa.timestamp("us"), mask=~valid)
-    return pa.nulls(len(text), pa.string())

@@ -92,8 +92,39 @@ def test_one_line_of_json_lines_stays_one_row(read):
     assert read(lines([{"order": 1, "items": [{"a": 1}]}]), name="orders.jsonl").cells["order"] == [1]
 
 
-@pytest.mark.parametrize(("cell", "noun"), [("12.5", "numbers"), ("25/03/2025", "dates")])
-def test_strings_that_hold_values_are_announced(read, cell, noun):
-    assert f"JSON strings hold {noun}" in read(lines([{"x": cell}] * 2)).warnings
-    assert not read(lines([{"x": cell}] * 2), text_columns=["x"]).warnings
-    assert not read(lines([{"x": cell}, {"x": "other"}, {"zip": "02494"}])).warnings
+def test_strings_that_hold_numbers_are_announced(read):
+    assert "JSON strings hold numbers" in read(lines([{"x": "12.5"}] * 2)).warnings
+    assert not read(lines([{"x": "12.5"}] * 2), text_columns=["x"]).warnings
+    assert not read(lines([{"x": "12.5"}, {"x": "other"}, {"zip": "02494"}])).warnings
+
+
+@pytest.mark.parametrize("chunk_rows", [1, 100])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["25/03/2025", "01/02/2025", "n/a", ""],
+        ["3/25/2025 1:05 PM", "2025-01-02"],
+        ["5 Jan 2025", "March 7th, 2025"],
+        ["2025-01-02T10:00:00+0100", "2025-01-02T10:00:00Z"],
+        ["2025-01-02T10:00:00", "2025-01-02T10:00:00Z"],
+        ["01/02/2025", "03/04/2025"],
+        ["1.2.25", "1.2.26"],
+    ],
+    ids=lambda cells: cells[0],
+)
+def test_dates_in_strings_are_read_as_in_csv(read, monkeypatch, cells, chunk_rows):
+    monkeypatch.setattr(documents, "_CHUNK_ROWS", chunk_rows)
+    got = read(lines({"k": "a", "x": cell} for cell in cells))
+    wanted = read("k;x\n" + "".join(f"a;{cell}\n" for cell in cells))
+    assert (got.cells, got.types, got.asks) == (wanted.cells, wanted.types, wanted.asks)
+
+
+def test_dates_in_strings_that_are_in_doubt_are_a_question(read):
+    text = lines([{"x": "01/02/2025"}] * 2)
+    assert read(text, **read(text).question.fixes[1]).cells["x"] == [date(2025, 1, 2)] * 2
+    assert read(lines([{"opened": "9/24/08", "year": 1908}] * 2)).asks == ["two-digit-years"]
+
+
+def test_a_marker_may_be_a_number(read):
+    text = lines([{"n": 1.5}, {"n": -999}, {"n": "-999"}])
+    assert read(text, missing=["-999"]).cells["n"] == [1.5, None, None]

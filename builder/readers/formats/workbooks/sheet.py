@@ -47,6 +47,7 @@ class Sheet:
     left: int = 0
     """Unused columns before the first used one."""
     separator: str | None = None
+    has_guards: bool = False
     header: Header | None = None
 
     def first_rows(self, rows: int) -> Rows:

@@ -11,11 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from builder.model.findings import Finding
+from builder.model.reading import Guess
 from builder.model.types import numbers
 from builder.model.types.casting import FALSE, TRUE, exact_numbers
 from builder.model.types.columns import DECIMAL_MARKS, ORDERS, Column
 from builder.model.types.date_parser import MAYBE_DATE, Dates
 from builder.model.types.numbers import CREDIT, DEBIT, DOLLARS, STORED
+from builder.readers.reading import Reading
 
 Counts = Counter[str]
 """Cells by what they could be.
@@ -46,13 +49,35 @@ _WORKBOOK_NUMBER = re.compile(rf"-?\d+|{STORED}.*")
 _GROUPED = {
     mark: rf"^-?(?:\d+|[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+)(?:[{mark}]\d+)?$" for mark, other in (".,", ",.")
 }
-_PERCENTAGE = r"^-?(?:0|[1-9]\d{0,6})(?:\.\d{1,8})?%$"
-"""With no more digits than a float holds."""
 _ONLY_A_POINT = r"\.(?:\d\d?$|\d{4})|^-?(?:0|\d{4,})\."
 _ADDRESS = r"^(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}$"
 _CHOICES = "^(?:1?[0-9]|(?:10|1?[1-9]),1[0-9]|" + "|".join(f"{n},[{n + 1}-9]" for n in range(1, 9)) + ")$"
 _SYMBOL = r"^(?:[!-/:-@^~†‡•·]{1,9}|[(\[][A-Za-z]{1,3}[)\]]|[xX]|[<>] ?[\d.,]+%?)$"
 _EITHER_MARK = r"^-?(?:\d+|[1-9]\d{0,2}\.\d{3})$"
+
+
+class Surveyed:
+    """A column with the counts of all its cells, and the ways to report on it."""
+
+    def __init__(self, name: str, counts: Counts, reading: Reading) -> None:
+        self.name, self.counts, self.reading = name, counts, reading
+        self.values = counts["filled"] - counts["marker"]
+        self.numbers = max(counts["number."], counts["number,"])
+        self.dates = max(counts[order] for order in ORDERS)
+        self.is_mostly_text = 2 * max(self.numbers, self.dates) < self.values
+        self.before = reading.before.get(name)
+        self.keep_as_text = reading.with_columns("text_columns", name)
+
+    def tell(self, finding: Finding) -> None:
+        self.reading.in_column(self.name, finding)
+
+    def ask(self, question: Finding) -> None:
+        """No figure depends on the odd number or date in a column of text."""
+        if not self.is_mostly_text:
+            self.tell(question)
+
+    def guess(self, text: str, option: str = "text_columns", value: str | None = None) -> None:
+        self.reading.guess_in_column(self.name, Guess(option=option, value=value, text=text))
 
 
 def is_prose(cells: pa.Array, markers: Sequence[str]) -> bool:
@@ -66,7 +91,7 @@ def is_prose(cells: pa.Array, markers: Sequence[str]) -> bool:
 
 
 def survey(cells: pa.Array, markers: Sequence[str], strip_flags: bool, prose: bool) -> _Typed:
-    """The chunk's counts, and the chunk itself: typed if it is plain numbers, percentages or ISO dates.
+    """The chunk's counts, and the chunk itself: typed if it is plain numbers or ISO dates.
 
     Plain chunks and prose are recognised from their bytes, because patterns are ten times slower.
     """
@@ -86,10 +111,6 @@ def _wordy(cells: pa.Array) -> np.ndarray:
     data, starts, _ = _bytes(cells)
     wordy = _LETTER[data[starts]]
     return wordy if wordy.all() else wordy | (np.add.reduceat(_LETTER.take(data), starts, dtype=np.uint8) > 3)
-
-
-def text_bytes(cells: pa.Array) -> np.ndarray:
-    return _bytes(cells)[0]
 
 
 def _bytes(cells: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -118,8 +139,6 @@ def _plain_way(probe: list[str]) -> Callable[[pa.Array], _Typed | None] | None:
     """What a chunk's first cells suggest. The way itself gives None unless all the others agree."""
     if all(map(_PLAIN_NUMBER.fullmatch, probe)):
         return partial(_plain_numbers, probe=probe)
-    if all(re.match(_PERCENTAGE, cell) for cell in probe):
-        return partial(_plain_percentages, probe=probe)
     if all(map(_WORKBOOK_NUMBER.fullmatch, probe)):
         return _workbook_numbers
     for mark, pattern in _GROUPED.items():
@@ -139,7 +158,7 @@ def _codes(filled: pa.Array) -> int:
 
 def _floats(cells: pa.Array) -> pa.Array | None:
     """None unless all are written as `-1234.5` or `1e-3`, and a float holds them."""
-    data = text_bytes(filled := cells.drop_null())
+    data, _, _ = _bytes(filled := cells.drop_null())
     if data.max() > ord("9") and ((data > ord("9")) & (data != ord("e"))).any():
         return None
     if _codes(filled) or (data.min() <= ord("+") and pc.starts_with(filled, "+").true_count):
@@ -206,19 +225,6 @@ def _plain_numbers(cells: pa.Array, probe: list[str]) -> _Typed | None:
         is_uneven = (data[ends - 2] == ord(".")).any()
         counts += count_code_signs(filled) if is_uneven else Counter(padded=1)
     return counts, typed
-
-
-def _plain_percentages(cells: pa.Array, probe: list[str]) -> _Typed | None:
-    if pc.match_substring_regex(cells, _PERCENTAGE).false_count:
-        return None
-    bare = pc.ascii_rtrim(cells, "%")
-    if (found := _plain_numbers(bare, [cell[:-1] for cell in probe])) is None:
-        return None
-    counts = found[0]
-    counts["unit %"] = counts["fraction."] = counts["number."]
-    counts["fraction,"], counts["typed."] = counts["number,"], 1
-    # Dividing by 100 would round a second time.
-    return counts, pc.replace_substring(cells, "%", "e-2").cast(pa.float64())
 
 
 def iso_dates(cells: pa.Array) -> _Typed | None:
@@ -342,9 +348,8 @@ _PATTERNS = {
 
 def count_spellings(cells: pa.Array, *keys: str) -> Counter[str]:
     """How many of these numbers are spelled in each of some ways, or of all."""
-    return Counter(
-        {key: pc.match_substring_regex(cells, _PATTERNS[key]).true_count for key in keys or _PATTERNS}
-    )
+    counts = {key: pc.match_substring_regex(cells, _PATTERNS[key]).true_count for key in keys or _PATTERNS}
+    return Counter(counts)
 
 
 def count_code_signs(cells: pa.Array) -> Counter[str]:
