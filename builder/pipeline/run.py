@@ -123,7 +123,8 @@ def _begin(attempt: Attempt, ready: Mapping[str, Container]) -> planning.Planned
     attempt.run = attempt.run.replace(inputs=reviewed or snapshot.inputs, base=base)
     attempt.save()
     with attempt.asking_target():
-        return planning.plan(runtime, snapshot, live, full=run.request.full, verify=True)
+        # A run that is asked to write everything afresh keeps nothing of the live files.
+        return planning.plan(runtime, snapshot, live, full=run.request.full, verify=not run.request.full)
 
 
 def _refresh(runtime: Runtime, datasource: Datasource) -> None:

@@ -12,6 +12,7 @@ from builder.model.base import digest, new_id
 from builder.model.errors import TransientError
 
 _LARGE_BYTES = 10_000_000
+_FREED_AFTER_SECONDS = 0.1
 _PAUSES = (0.1, 0.2, 0.5, 1, 1, 0)
 PRIVATE = 0o600
 
@@ -56,14 +57,19 @@ def flush(file: Path) -> None:
 
 @contextmanager
 def freed_later(file: Path) -> Iterator[None]:
-    """Freeing a replaced file takes a millisecond a megabyte, so a thread closes it last."""
+    """Freeing a replaced file takes a millisecond a megabyte, in which other writes to the disk wait.
+
+    So a thread closes it last, once the run has had time to record its ending.
+    """
     large = os.name == "posix" and os.access(file, os.R_OK) and file.stat().st_size > _LARGE_BYTES
     handle = file.open("rb") if large else None
     try:
         yield
     finally:
         if handle:
-            threading.Thread(target=handle.close, name="freeing").start()
+            closing = threading.Timer(_FREED_AFTER_SECONDS, handle.close)
+            closing.daemon = True
+            closing.start()
 
 
 def put_in_place(hidden: Path, live: Path) -> None:

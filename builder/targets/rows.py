@@ -7,6 +7,7 @@ from math import ceil
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -130,9 +131,13 @@ def joined(*pieces: pa.Array | str, separator: str = "", skip_nulls: bool = Fals
 
 def content(texts: pa.Array) -> pa.Buffer:
     """All the texts' bytes in a row, without a copy."""
-    _, offsets, data = texts.buffers()
-    ends = memoryview(offsets).cast("B").cast("i")
-    return data[ends[texts.offset] : ends[texts.offset + len(texts)]] if data else pa.py_buffer(b"")
+    data, edges = texts.buffers()[2], offsets(texts)
+    return data[edges[0] : edges[-1]] if data else pa.py_buffer(b"")
+
+
+def offsets(texts: pa.Array) -> np.ndarray:
+    """Where each text starts in its buffer, and where the last one ends."""
+    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
 
 
 def holds_any(texts: pa.Array, marks: Iterable[str]) -> bool:

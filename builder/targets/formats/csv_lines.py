@@ -1,6 +1,7 @@
 """Rows as the lines of a CSV file.
 
-A value that repeats is written once, with the mark that follows it. One `take` then puts all pieces in order.
+Each cell is a few pieces of text, most of them from short lists, and one `take` puts all pieces in order.
+That spells values as `as_text` does, in a fraction of the time.
 """
 
 from collections.abc import Sequence
@@ -14,19 +15,19 @@ import pyarrow.compute as pc
 from builder.model.display import FORMULA, FORMULA_STARTS
 from builder.model.types.casting import as_text
 from builder.model.types.columns import DecimalMark
-from builder.targets.rows import content, holds_any, joined
+from builder.targets.rows import content, holds_any, joined, offsets
 
-_PLACES = 4
-_LARGEST_AMOUNT = 10 ** (15 - _PLACES)
+_MOST_PLACES = 4
+_LARGEST_AMOUNT = 10 ** (15 - _MOST_PLACES)
 """No two numbers of 15 digits are the same float, so such digits are also the shortest."""
 
 
 class _Piece(NamedTuple):
-    """Of every line."""
+    """Of every cell of a column. What it has for a NULL means nothing."""
 
     texts: pa.Array
-    picks: np.ndarray | int
-    """Which of them each line has."""
+    picks: np.ndarray | None = None
+    """Which of them each cell has. None if there is one for each."""
 
 
 class Lines:
@@ -35,96 +36,138 @@ class Lines:
 
     def of(self, columns: Sequence[pa.Array]) -> pa.Buffer:
         """Text may be dictionary-encoded."""
-        ends = [*[self._delimiter] * (len(columns) - 1), self._line_end]
         null = '""' if len(columns) == 1 else ""  # Readers skip a blank line.
-        pieces = [p for cells, end in zip(columns, ends, strict=True) for p in self._pieces(cells, null, end)]
-        order, start = np.empty((len(columns[0]), len(pieces)), np.int32), 0
-        for number, (texts, picks) in enumerate(pieces):
-            np.add(picks, start, out=order[:, number], casting="unsafe")
-            start += len(texts)
-        return content(pc.take(pa.concat_arrays([p.texts for p in pieces]), order.ravel(), boundscheck=False))
+        texts, order = [pa.array(["", self._delimiter, null + self._line_end])], []
+        start, rows = len(texts[0]), np.arange(len(columns[0]), dtype=np.int32)
+        for number, cells in enumerate(columns, 1):
+            is_last = number == len(columns)
+            pieces = _ended(self._pieces(cells), self._line_end if is_last else self._delimiter)
+            empty = _numbers(cells.is_null()) if cells.null_count else None
+            for piece in pieces:
+                picks = np.add(rows if piece.picks is None else piece.picks, start, dtype=np.int32)
+                if empty is not None:
+                    picks += empty * ((1 + is_last if piece is pieces[-1] else 0) - picks)
+                order.append(picks)
+                texts.append(piece.texts)
+                start += len(piece.texts)
+        return content(pc.take(pa.concat_arrays(texts), np.stack(order).T.ravel(), boundscheck=False))
 
-    def _pieces(self, cells: pa.Array, null: str, end: str) -> list[_Piece]:
-        if amounts := self._amounts(cells, null, end):
+    def _pieces(self, cells: pa.Array) -> list[_Piece]:
+        kind = cells.type
+        if cells.null_count == len(cells):
+            return [_Piece(pa.nulls(len(cells), pa.string()))]
+        if pa.types.is_dictionary(kind):
+            used = _numbers(cells.indices)
+            words = self._pieces(cells.dictionary)
+            return [_Piece(texts, used if picks is None else picks[used]) for texts, picks in words]
+        if pa.types.is_string(kind):
+            return self._quoted(cells, guarded=True)
+        if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            return self._fractional(cells)
+        if pa.types.is_boolean(kind):
+            return [_Piece(as_text(pa.array([False, True])), _numbers(cells))]
+        return _moments(cells) if pa.types.is_timestamp(kind) else [_counted(cells)]
+
+    def _fractional(self, cells: pa.Array) -> list[_Piece]:
+        if self._decimal != self._delimiter and (amounts := _amounts(cells, self._decimal)):
             return amounts
-        values, picks = _repeating(cells)
-        texts = self._texts(values)
-        if picks is None:
-            return [_Piece(texts.fill_null(null) if null else texts, np.arange(len(cells))), _same(end)]
-        return [_Piece(joined(pa.concat_arrays([texts, pa.array([null])]), end), picks)]
-
-    def _amounts(self, cells: pa.Array, null: str, end: str) -> list[_Piece] | None:
-        """Floats with few decimal places are split at the mark, which is much quicker than spelling them."""
-        if not pa.types.is_floating(cells.type) or self._decimal == self._delimiter:
-            return None
-        if _units(cells[:100]) is None or (units := _units(cells)) is None:
-            return None
-        sizes = np.abs(units).astype(np.int64)
-        whole = sizes // 10**_PLACES
-        fraction = _Piece(_fractions(self._decimal, end), sizes - whole * 10**_PLACES)
-        empty = cells.is_null().to_numpy(zero_copy_only=False) if cells.null_count else None
-        values, picks = _repeating(pa.array(whole, mask=empty))
-        digits = _Piece(
-            pa.concat_arrays([as_text(values), pa.array([None], pa.string())]).fill_null(null),
-            np.arange(len(cells)) if picks is None else picks,
-        )
-        negative = np.signbit(units)
-        return [*([_Piece(pa.array(["", "-"]), negative)] if negative.any() else []), digits, fraction]
-
-    def _texts(self, cells: pa.Array) -> pa.Array:
-        if pa.types.is_string(cells.type):
-            return self._quoted(_without_formulas(cells))
-        if not (pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)):
-            return as_text(cells)
         if holds_any(numbers := cells.cast(pa.string()), "eE"):  # Most columns have no exponent to spell out.
             numbers = as_text(cells)
-        return (
-            numbers
-            if self._decimal == "."
-            else self._quoted(pc.replace_substring(numbers, ".", self._decimal))
-        )
+        if self._decimal == ".":
+            return [_Piece(numbers)]
+        return self._quoted(pc.replace_substring(numbers, ".", self._decimal), guarded=False)
 
-    def _quoted(self, texts: pa.Array) -> pa.Array:
+    def _quoted(self, texts: pa.Array, *, guarded: bool) -> list[_Piece]:
         """Only where it is needed. An empty text is quoted too, which tells it from NULL."""
-        marks = f'"\r\n{self._delimiter}'
-        if not holds_any(texts, marks) and pc.min(pc.binary_length(texts)).as_py() != 0:
-            return texts
-        quoted = joined('"', pc.replace_substring(texts, '"', '""'), '"')
-        return pc.if_else(pc.match_substring_regex(texts, f"[{marks}]|^$"), quoted, texts)
+        letters = np.frombuffer(written := content(texts).to_pybytes() + b" ", np.uint8)
+        starts, quoted = (edges := offsets(texts))[:-1] - edges[0], _numbers(pc.binary_length(texts), 1) == 0
+        if marks := [mark for mark in f'"\r\n{self._delimiter}'.encode() if mark in written]:
+            quoted |= np.logical_or.reduceat(np.any([letters == mark for mark in marks], axis=0), starts)
+        opening = quoted.view(np.int8)
+        if guarded and np.isin(letters[starts], list(f"'{FORMULA_STARTS}".encode())).any():
+            opening = opening + 2 * _numbers(pc.match_substring_regex(texts, f"^{FORMULA.pattern}"))
+        if not opening.any():
+            return [_Piece(texts)]
+        return [
+            _Piece(pa.array(["", '"', "'", "\"'"]), opening),
+            _Piece(pc.replace_substring(texts, '"', '""') if ord('"') in marks else texts),
+            _Piece(pa.array(["", '"']), quoted),
+        ]
 
 
-def _same(text: str) -> _Piece:
-    return _Piece(pa.array([text]), 0)
+def _ended(pieces: list[_Piece], end: str) -> list[_Piece]:
+    *others, (texts, picks) = pieces
+    if picks is None:
+        return [*pieces, _Piece(pa.array([end]), np.zeros(len(texts), np.int8))]
+    return [*others, _Piece(joined(texts, end), picks)]
 
 
-def _repeating(cells: pa.Array) -> tuple[pa.Array, np.ndarray | None]:
-    """Fewer values, and which of them each cell has, with NULL after the last. Or else the cells and None."""
-    if pa.types.is_dictionary(cells.type):
-        return cells.dictionary, cells.indices.fill_null(len(cells.dictionary)).to_numpy()
-    if pa.types.is_date32(cells.type) or pa.types.is_int64(cells.type):
-        numbers = cells.view(pa.int32()) if pa.types.is_date32(cells.type) else cells
-        low, high = (end.as_py() for end in pc.min_max(numbers).values())
-        if low is not None and (size := high - low + 1) < len(cells) / 2:
-            values = pa.array(np.arange(size) + low, numbers.type).view(cells.type)
-            return values, pc.subtract(numbers, pa.scalar(low, numbers.type)).fill_null(size).to_numpy()
-    return cells, None
+def _counted(cells: pa.Array) -> _Piece:
+    """Whole numbers or dates. Where they lie close together, each is spelled once."""
+    counts = cells.view(pa.int32() if pa.types.is_date(cells.type) else pa.int64())
+    low, high = (end.as_py() for end in pc.min_max(counts).values())
+    if high - low > len(cells) / 2:
+        return _Piece(as_text(cells))
+    values = pa.array(np.arange(high - low + 1) + low, counts.type).view(cells.type)
+    return _Piece(as_text(values), _numbers(counts, low) - low)
 
 
-def _units(floats: pa.Array) -> np.ndarray | None:
-    """In units of the last decimal place, if that is exact. NULL is 0."""
-    numbers = (floats.fill_null(0) if floats.null_count else floats).to_numpy()
-    if not np.abs(numbers).max() < _LARGEST_AMOUNT:
+def _moments(cells: pa.Array) -> list[_Piece]:
+    micros = _numbers(cells.view(pa.int64()), pc.min(cells).value)
+    seconds, rest = _divided(micros, 1_000_000)
+    if cells.type.tz or rest.any():
+        return [_Piece(as_text(cells))]
+    minutes, second = _divided(seconds, 60)
+    days, minute = _divided(minutes, 24 * 60)
+    clock = map(_Piece, _clock(), (minute, second))
+    return [_counted(pa.array(days, pa.int32()).view(pa.date32())), *clock]
+
+
+def _amounts(cells: pa.Array, mark: str) -> list[_Piece] | None:
+    """The sign, the whole part and the fraction, if the numbers have few decimal places."""
+    if (exact := _units(cells)) is None:
         return None
-    units = np.rint(numbers * 10**_PLACES)
-    return units if np.array_equal(units / 10**_PLACES, numbers) else None
+    units, places = exact
+    whole, fraction = _divided(np.abs(units).astype(np.int64, copy=False), 10**places)
+    fractions = _fractions(mark, places, padded=pa.types.is_decimal(cells.type))
+    sign = [_Piece(pa.array(["", "-"]), negative)] if (negative := np.signbit(units)).any() else []
+    return [*sign, _counted(pa.array(whole)), _Piece(fractions, fraction)]
+
+
+def _units(cells: pa.Array) -> tuple[np.ndarray, int] | None:
+    """The numbers in units of their last decimal place, and which place that is."""
+    if pa.types.is_decimal(cells.type):
+        units = cells.cast(pa.decimal64(cells.type.precision, places := cells.type.scale)).view(pa.int64())
+        return (_numbers(units), places) if places <= _MOST_PLACES else None
+    if np.abs(numbers := _numbers(cells)).max() < _LARGEST_AMOUNT:
+        for places in 2, _MOST_PLACES:
+            if np.array_equal((units := np.rint(numbers * 10**places)) / 10**places, numbers):
+                return units, places
+    return None
 
 
 @cache
-def _fractions(mark: str, end: str) -> pa.Array:
-    return pa.array([f"{mark}{n:0{_PLACES}}".rstrip("0").rstrip(mark) + end for n in range(10**_PLACES)])
+def _fractions(mark: str, places: int, *, padded: bool) -> pa.Array:
+    digits = (
+        f"{n:0{places}}" if padded and places else f"{n:0{places}}".rstrip("0") for n in range(10**places)
+    )
+    return pa.array([each and mark + each for each in digits])
 
 
-def _without_formulas(texts: pa.Array) -> pa.Array:
-    if not holds_any(pc.binary_slice(texts.cast(pa.binary()), 0, 1), f"'{FORMULA_STARTS}"):
-        return texts
-    return pc.if_else(pc.match_substring_regex(texts, f"^{FORMULA.pattern}"), joined("'", texts), texts)
+@cache
+def _clock() -> tuple[pa.Array, pa.Array]:
+    """The minutes of a day, and the seconds of a minute."""
+    minutes = [f" {hour:02}:{minute:02}" for hour in range(24) for minute in range(60)]
+    return pa.array(minutes), pa.array([f":{second:02}" for second in range(60)])
+
+
+def _divided(numbers: np.ndarray, divisor: int) -> tuple[np.ndarray, np.ndarray]:
+    """Several times as fast as `divmod`."""
+    quotients = numbers // divisor
+    return quotients, numbers - quotients * divisor
+
+
+def _numbers(cells: pa.Array, null: int = 0) -> np.ndarray:
+    if pa.types.is_boolean(cells.type):
+        cells = cells.cast(pa.int8())
+    return np.asarray(cells.fill_null(null) if cells.null_count else cells)

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builder import BuilderError, Datasource, Field, Source
+from builder.model.display import FORMULA
 from builder.model.errors import DefinitionError, TargetError
 from builder.model.types.casting import as_text
 from builder.store.containers import parts
@@ -121,11 +122,26 @@ def test_csv_spells_each_value_as_it_is_written_everywhere(decimal, amounts, pla
     whole = pa.array(amounts * copies, pa.int64())
     floats = pc.divide(whole.cast(pa.float64()), 10.0**places)
     days = pc.bit_wise_and(whole, 7).cast(pa.int32()).view(pa.date32())
-    columns = [whole, pc.negate(floats), days, days.cast(pa.string()).dictionary_encode(), floats]
+    moments = pc.multiply(pc.divide(whole, 10**5 if places else 1), 10**6 if places else 1)
+    money = pa.array([n and Decimal(n).scaleb(-places) for n in amounts * copies], pa.decimal128(18, places))
+    columns = [whole, pc.negate(floats), days, days.cast(pa.string()).dictionary_encode(), money, floats]
+    columns += [moments.view(pa.timestamp("us")), pc.less(whole, 0)]
     for some in columns, *([each] for each in columns):
         texts = zip(*(as_text(cells).to_pylist() for cells in some), strict=True)
-        lines = [";".join(text or "" for text in row).replace(".", decimal) for row in texts]
-        assert bytes(Lines(";", decimal, "\n").of(some)).decode().splitlines() == [s or '""' for s in lines]
+        lines = [";".join(text or "" for text in row) or '""' for row in texts]
+        assert bytes(Lines(";", decimal, "\n").of(some)).decode().replace(decimal, ".").splitlines() == lines
+
+
+@given(texts=st.lists(st.none() | st.text("a,;\"\n\r'=-é", max_size=3), min_size=2), encoded=st.booleans())
+def test_csv_quotes_and_guards_the_texts_that_need_it(texts, encoded):
+    def cell(text):
+        text = "'" + text if FORMULA.match(text) else text
+        return '"' + text.replace('"', '""') + '"' if not text or set(text) & set(',"\r\n') else text
+
+    cells = pa.array(texts, pa.string())
+    cells = (cells.dictionary_encode() if encoded else cells)[1:]
+    lines = "".join(",\n" if text is None else f"{cell(text)},{cell(text)}\n" for text in texts[1:])
+    assert bytes(Lines(",", ".", "\n").of([cells, cells])).decode() == lines
 
 
 def test_csv_quotes_a_decimal_comma_between_commas():
