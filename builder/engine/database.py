@@ -58,6 +58,17 @@ def sandboxed_connection(
     return connection
 
 
+def connection_without_files() -> duckdb.DuckDBPyConnection:
+    """For Arrow tables. It works in its callers' threads, and so has none that a fork would lose.
+
+    Filters are not handed to Arrow, which compares NaN and zoned times in its own way.
+    """
+    alone = {"threads": 1, "async_threads": 0, "temp_directory": ""}
+    connection = duckdb.connect(config=_CLOSED | alone | {"disabled_optimizers": "join_filter_pushdown"})
+    connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+    return connection
+
+
 def read_files(files: Sequence[Path]) -> str:
     """DuckDB would take `key=value` in a path for a column."""
     return f"read_parquet([{commas(quote_text(str(file)) for file in files)}], hive_partitioning = false)"

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from builder.engine.joins import among, occurring
 from builder.ingest.aligning import rows_as
 from builder.ingest.versions import Upload, batches, extended, revised, upload
 from builder.model.codes import RENAMED_FILE, REPEATED_KEY, REPEATED_ROWS, SAME_ROWS
@@ -15,11 +16,10 @@ from builder.model.containers.carrying import Movement
 from builder.model.containers.container import Container, Part, RowCounts
 from builder.model.containers.rows import (
     Edit,
-    among,
     bounded_numbers,
-    equal_rows,
-    occurring,
+    distinct_rows,
     paired,
+    repeated_keys,
     telling_columns,
 )
 from builder.model.editing.roles import stem, words
@@ -180,7 +180,7 @@ def repeated_rows(
     text = f"Container `{container.name}` already had " + (
         f"{share} appended rows" if new.rows > 1 else "the appended row"
     )
-    twins = new.rows - len(equal_rows(store.parts.read_all(new.parts, positions)))
+    twins = new.rows - distinct_rows(store.parts.read_all(new.parts, positions))
     if twins and may_be_chance(found, twins, old.rows):
         return rows, [REPEATED_ROWS.note(f"{text}. Identical rows are common in this data.", rows=rows)]
     if REPEATED_ROWS.name not in accept and (rows > 1 or 2 * rows >= new.rows):
@@ -307,8 +307,7 @@ def _keys_twice(store: Store, data: Upload, by: Sequence[str]) -> list[str]:
     if not data.parts or not by or not set(by) <= {column.name for column in data.columns}:
         return []
     keys = store.parts.read_all(data.parts, _positions(data.columns, by))
-    groups = equal_rows(keys)
-    firsts = np.sort(pc.list_element(groups.filter(pc.greater(groups.value_lengths(), 1)), 0))[:1000]
+    firsts = repeated_keys(keys)[:1000]
     texts = [as_text(cells.combine_chunks()).to_pylist() for cells in keys.take(firsts).columns]
     return [", ".join(cell or "(empty)" for cell in key) for key in zip(*texts, strict=True)]
 

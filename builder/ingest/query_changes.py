@@ -12,13 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from builder.engine.joins import among, places_by_key
 from builder.ingest.merging import merged, with_replaced
 from builder.ingest.mirrored import fitted, has_new_findings
 from builder.ingest.versions import Upload, upload
 from builder.model.base import now
 from builder.model.containers.container import Container
 from builder.model.containers.links import Highest, Query
-from builder.model.containers.rows import among, equal_rows, places_by_key, same_rows
+from builder.model.containers.rows import repeated_keys, same_rows
 from builder.model.errors import DamagedError, DefinitionError
 from builder.model.wording import listing
 from builder.readers import Table, read_result
@@ -86,10 +87,9 @@ def highest_since(rows: pa.Table, reader: QueryReader, known: Highest | None) ->
 
 def require_unique(rows: pa.Table, query: Query) -> None:
     keys = rows.select(query.by)
-    if len(keys.column(0).unique()) == len(keys) or len(groups := equal_rows(keys)) == len(keys):
+    if len(keys.column(0).unique()) == len(keys) or not len(repeated := repeated_keys(keys)):
         return
-    first = groups.filter(pc.greater(groups.value_lengths(), 1))[0][0].as_py()
-    example = ", ".join(str(cells[first].as_py()) for cells in keys.columns)
+    example = ", ".join(str(cells[repeated[0]].as_py()) for cells in keys.columns)
     raise DefinitionError(
         f"Several rows of the query have the same {listing(query.by)} ({example}), so merging only the "
         "changed rows would lose the others. Nothing was stored. Give a `by` that is unique for each row, "

@@ -7,12 +7,13 @@ from functools import reduce
 
 import pyarrow as pa
 
+from builder.ingest.common_rows import common_rows
 from builder.ingest.differences import Difference, compared, save
 from builder.model.base import new_id, now
 from builder.model.codes import CODES
 from builder.model.containers.container import Container, Part
 from builder.model.containers.links import CollectionLink, FileLink, LinkSource, Query
-from builder.model.containers.rows import Edit, common_rows
+from builder.model.containers.rows import Edit
 from builder.model.errors import BuilderError, ConflictError, DamagedError
 from builder.model.reading import ReadReport
 from builder.model.types.arrow import arrow_schema

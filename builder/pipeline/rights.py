@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from builder.model.containers.rows import among
+from builder.engine.joins import among
 from builder.model.definitions.datasource import MAIN_TABLE, Checks, Datasource, Source
 from builder.model.definitions.related import ENTITLEMENTS, Entitlements
 from builder.model.definitions.resolving import resolve

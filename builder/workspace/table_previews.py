@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from builder.engine.joins import among
 from builder.model.containers.container import Container
-from builder.model.containers.rows import among
 from builder.model.definitions.datasource import MAIN_TABLE
 from builder.model.definitions.related import ENTITLEMENTS
 from builder.model.findings import MOST_EXAMPLES

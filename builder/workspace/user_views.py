@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from builder.model.containers.rows import among
+from builder.engine.joins import among
 from builder.model.definitions.datasource import MAIN_TABLE
 from builder.model.definitions.related import ENTITLEMENTS
 from builder.model.errors import DefinitionError

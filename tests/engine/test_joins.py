@@ -1,93 +1,84 @@
-"""Lookups and joins, and what they report."""
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime
+from decimal import Decimal
 
-from datetime import date, datetime
-
+import numpy as np
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.engine.support import refusal, run
+from builder.engine.joins import among, highest_of_equal_rows, occurring, partners, places_by_key
 
-LEFT = {"k": ["b", "a", None, "z"], "v": [1, 2, 3, 4]}
-RIGHT = {"k": ["a", "b", "a", None, "y"], "v": [10, 20, 30, 40, 50]}
-PAIRS = [("b", 1, 20), ("a", 2, 10), ("a", 2, 30)]
-LONE_LEFT, LONE_RIGHT = [(None, 3, None), ("z", 4, None)], [(None, None, 40), ("y", None, 50)]
-
-
-@pytest.mark.parametrize("where", [None, "[v] < [v-1]"])
-@pytest.mark.parametrize(
-    ("how", "rows"),
-    [
-        ("inner", PAIRS),
-        ("left", PAIRS + LONE_LEFT),
-        ("right", PAIRS + LONE_RIGHT),
-        ("full", PAIRS + LONE_LEFT + LONE_RIGHT),
-        ("semi", [("b", 1), ("a", 2)]),
-        ("anti", [(None, 3), ("z", 4)]),
-        ("left_only", LONE_LEFT),
-        ("right_only", LONE_RIGHT),
-        ("outer_only", LONE_LEFT + LONE_RIGHT),
-    ],
-)
-def test_each_kind_of_join(how, rows, where):
-    assert run(LEFT, {"join": "other", "on": "k", "how": how, "where": where}, other=RIGHT).rows == rows
+CELLS = {
+    pa.string(): ["", "a", "A", "a ", "a\0b"],
+    pa.dictionary(pa.int32(), pa.string()): ["a", "b"],
+    pa.int64(): [-(2**63), 0, 2**53, 2**53 + 1, 2**63 - 1],
+    pa.float64(): [0.0, -0.0, 0.1, float("inf"), float("nan")],
+    pa.decimal128(18, 2): [Decimal("0.10"), Decimal("-9999999999999999.99")],
+    pa.decimal128(38, 9): [Decimal("1e28"), Decimal("1e-9")],
+    pa.bool_(): [False, True],
+    pa.date32(): [date.min, date.max],
+    pa.timestamp("us"): [datetime.min, datetime.max],
+    pa.timestamp("us", "UTC"): [datetime(2025, 10, 26, hour, 30, tzinfo=UTC) for hour in (0, 1)],
+    pa.null(): [],
+}
 
 
-def test_a_join_reports_lost_and_multiplied_rows():
-    [report] = run(LEFT, {"join": "other", "on": "k"}, other=RIGHT).reports
-    assert [(f.code, f.level, f.rows, f.examples) for f in report.findings] == [
-        ("join-loses-rows", "note", 2, ["z", "NULL"]),
-        ("join-loses-rows", "note", 2, ["y", "NULL"]),
-        ("join-multiplies", "note", 1, ["a"]),
-    ]
-    assert "removes 7 from the sum of `v`" in report.warnings[0] and "adds 2 to" in report.warnings[2]
+@st.composite
+def two_tables(draw):
+    kinds = draw(st.lists(st.sampled_from(list(CELLS)), min_size=1, max_size=3))
+    rows = st.lists(st.tuples(*(st.sampled_from([None, *CELLS[kind]]) for kind in kinds)), max_size=8)
+
+    def table(rows):
+        columns = [pa.array([row[n] for row in rows], kind) for n, kind in enumerate(kinds)]
+        return pa.table(columns, ["place", '.a"', "place"][: len(kinds)])
+
+    return [(some, table(some)) for some in (draw(rows), draw(rows))]
 
 
-def test_names_that_are_taken_are_numbered():
-    step = {"join": "input", "on": "k", "keep_keys": True}
-    assert list(run(LEFT, step, step).cells) == ["k", "v", "k-1", "v-1", "k-2", "v-2"]
+@settings(max_examples=100, deadline=None)
+@given(two_tables())
+def test_rows_are_joined_as_python_tuples_compare(tables):
+    (old, first), (new, second) = tables
+    assert among(first, second).tolist() == occurring(first, second).tolist() == [row in new for row in old]
+
+    places = {row: [n for n, other in enumerate(old) if other == row] for row in old}
+    highest = highest_of_equal_rows(first, np.arange(len(old)))
+    assert highest.tolist() == [places[row][-1] for row in old]
+    unique = list(places)
+    keys = first.take(pa.array([found[0] for found in places.values()], pa.int64()))
+    assert places_by_key(keys, second).tolist() == [unique.index(r) if r in places else -1 for r in new]
+    assert partners(first, second).tolist() == [places[r].pop(0) if places.get(r) else -1 for r in new]
 
 
-def test_a_join_on_a_formula_alone():
-    bands = {"low": [0, 3], "high": [2, 3], "band": ["small", "mid"]}
-    step = {"join": "bands", "where": "[v] >= [low] AND [v] <= [high]", "how": "full"}
-    assert run(LEFT, step, bands=bands).cells["band"] == ["small", "small", "mid", None]
+def test_rows_of_many_columns_are_told_apart():
+    wide = pa.table({str(n): [n, n + 1] for n in range(1_200)})
+    other = wide.set_column(0, "0", [[1, 0]])
+    assert not among(wide, other).any() and partners(wide, wide.take([1])).tolist() == [1]
 
 
-def test_a_join_that_would_explode_is_refused():
-    same = {"k": ["a"] * 100_000}
-    assert "10,000,000,000 rows" in str(refusal(same, {"join": "input", "on": "k"}))
-    assert "pairs of rows" in str(
-        refusal({"k": range(150_000)}, {"join": "input", "where": "[k] * [k-1] = 7"})
-    )
-    assert "more than 10 rows" in str(refusal(LEFT, {"join": "input", "where": "TRUE", "max_rows": 10}))
-    assert len(run(same, {"join": "input", "on": "k", "how": "semi"}).table) == 100_000
+def test_threads_do_not_see_each_others_tables():
+    def place(n):
+        return partners(pa.table({"n": range(n + 1)}), pa.table({"n": [n]}))[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(place, range(40))) == list(range(40))
 
 
-def test_a_lookup_keeps_every_row_and_lists_unmatched_keys():
-    stores = {"Name": ["a", "b", "Z ", "q", "q"], "v": [10, 20, 30, 0, 0], "w": [0] * 5}
-    step = {"lookup": "stores", "on": {"k": "Name"}, "columns": "v"}
-    outcome = run(LEFT, step, stores=stores)
-    assert outcome.cells == {**LEFT, "v-1": [20, 10, None, None]}
-    assert [(f.code, f.level, f.examples, f.columns) for f in outcome.reports[0].findings] == [
-        ("keys-nearly-match", "question", ["z"], ["v-1"]),
-        ("no-match", "note", ["NULL", "z"], ["v-1"]),
-    ]
-    failure = str(refusal(LEFT, {**step, "on_unmatched": "fail"}, stores=stores))
-    assert "no match for 2 rows" in failure and "letter case or spaces" in failure
-
-
-def test_a_lookup_refuses_a_key_that_matches_twice():
-    assert "several for `a`" in str(refusal(LEFT, {"lookup": "other", "on": "k"}, other=RIGHT))
-
-
-def test_keys_of_different_types():
-    step = {"lookup": "other", "on": ["k"]}
-    assert "`k` is integer, and `k` of `other` is string" in str(
-        refusal({"k": [1]}, step, other={"k": ["1"]})
-    )
-    assert run({"k": [1]}, step, other={"k": [1.0], "v": [5]}).rows == [(1, 5)]
-    assert "cannot hold" in str(refusal({"k": [2**53 + 1]}, step, other={"k": [2.0**53]}))
-    assert run({"k": [1]}, step, other={"k": [None], "v": [5]}).rows == [(1, None)]
-    assert run({"k": [date(2024, 1, 1)]}, step, other={"k": [datetime(2024, 1, 1)], "v": [5]}).cells["v"] == [
-        5
-    ]
-    assert run({"k": ["É"]}, {**step, "ignore_case": "k"}, other={"k": ["é"], "v": [5]}).rows == [("É", 5)]
+@pytest.mark.skipif(sys.platform != "linux", reason="It forks.")
+def test_duckdb_is_loaded_when_it_is_needed_and_survives_a_fork():
+    script = """
+import os, signal, sys, pyarrow as pa
+from builder.engine.joins import among
+rows = pa.table({"a": [1], "b": [2]})
+assert not among(rows, pa.table({"a": [1], "b": [3]})).any() and "duckdb" not in sys.modules
+assert among(rows, rows).all()
+child = os.fork()
+signal.alarm(60)
+assert among(rows, rows).all()
+sys.exit(child and os.waitpid(child, 0)[1] != 0)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -6,15 +6,14 @@ A list of files is always in the order of their rows.
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
+from builder.engine.joins import highest_of_equal_rows
 from builder.ingest.merging import already_stored, may_be_chance, without_copy_marks
 from builder.ingest.versions import Upload
 from builder.model.codes import RENAMED_FILE, REPEATED_ROWS
 from builder.model.containers.carrying import Movement
 from builder.model.containers.links import FileLink, FollowedFile
-from builder.model.containers.rows import equal_rows, telling_columns
+from builder.model.containers.rows import distinct_rows, telling_columns
 from builder.model.file_names import natural
 from builder.model.findings import Finding
 from builder.store import Store
@@ -34,7 +33,7 @@ def replaced(
     by_age = np.array(sorted(range(len(files)), key=lambda n: (files[n].modified, natural(files[n].name))))
     names, owners = [column.name for column in rows.columns], _owners(files)
     keys = store.parts.read_all(rows.parts, [names.index(name) for name in by])
-    winners = by_age[_of_equal_rows(keys, by_age.argsort()[owners], np.maximum)]
+    winners = by_age[highest_of_equal_rows(keys, by_age.argsort()[owners])]
     gone, result = np.flatnonzero(winners != owners), list(files)
     pairs, counts = np.unique(owners[gone] * len(files) + winners[gone], return_counts=True)
     for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
@@ -62,7 +61,7 @@ def repeats(
     for number in np.unique(owners[found]).tolist():
         start, end = owners.searchsorted([number, number + 1]).tolist()
         own, file = found[start:end], files[number]
-        twins = file.rows - len(equal_rows(cells[start:end]))
+        twins = file.rows - distinct_rows(cells[start:end])
         # A file's name, such as a month, can tell rows apart that are otherwise equal.
         if (label and own.mean() < 0.5) or (twins and may_be_chance(own, twins, old.rows + start)):
             continue
@@ -91,16 +90,8 @@ def _owners(files: Sequence[FollowedFile]) -> np.ndarray:
 def _in_earlier_file(store: Store, rows: Upload, positions: Sequence[int], owners: np.ndarray) -> np.ndarray:
     """A few columns are enough to clear most rows."""
     few = [positions[n] for n in telling_columns(store.parts.read(rows.parts[0], positions))]
-    found = _of_equal_rows(store.parts.read_all(rows.parts, few), owners, np.minimum) < owners
-    if found.any() and len(few) < len(positions):
-        return _of_equal_rows(store.parts.read_all(rows.parts, positions), owners, np.minimum) < owners
+    for chosen in dict.fromkeys([tuple(few), tuple(positions)]):
+        found = -highest_of_equal_rows(store.parts.read_all(rows.parts, chosen), -owners) < owners
+        if not found.any():
+            break
     return found
-
-
-def _of_equal_rows(rows: pa.Table, numbers: np.ndarray, pick: np.ufunc) -> np.ndarray:
-    """For each row, the least or the greatest of the numbers of the rows that equal it."""
-    groups = equal_rows(rows)
-    members, result = groups.flatten().to_numpy(), np.empty_like(numbers)
-    picked = pick.reduceat(numbers[members], groups.offsets.to_numpy()[:-1])
-    result[members] = picked[pc.list_parent_indices(groups).to_numpy()]
-    return result

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from builder.engine.joins import among, occurring
 from builder.ingest.differences import difference
 from builder.model.containers.container import Container, Part
-from builder.model.containers.rows import among, net, occurring, spread
+from builder.model.containers.rows import net, spread
 from builder.model.definitions.layout import OutputColumn
 from builder.model.errors import DamagedError, NotFoundError
 from builder.model.runs.manifests import Manifest

@@ -5,7 +5,9 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from builder.model.containers.rows import Edit, among, common_rows, net, paired
+from builder.engine.joins import among
+from builder.ingest.common_rows import common_rows
+from builder.model.containers.rows import Edit, net, paired, repeated_keys
 
 ROWS = st.lists(
     st.tuples(st.sampled_from([None, "", "a", "b"]), st.sampled_from([None, 0.0, 1.5])), max_size=12
@@ -37,12 +39,8 @@ def test_rows_compare_as_python_tuples_do(old, new):
 def test_both_zeros_are_one_key():
     zero, negative = pa.table({"n": [0.0]}), pa.table({"n": [-0.0]})
     assert among(zero, negative).all() and paired(zero, negative) == 1
-
-
-def test_rows_of_many_columns_are_told_apart():
-    wide = pa.table({str(n): [n, n + 1] for n in range(80)})
-    other = wide.set_column(0, "0", [[1, 1]])
-    assert among(wide, other).tolist() == [False, True]
+    assert repeated_keys(pa.concat_tables([zero, negative])).tolist() == [0]
+    assert str(net(zero, negative)[1]["n"][0]) == "-0.0"  # As rows they differ, since their text does.
 
 
 def test_a_row_that_moves_far_does_not_hide_the_others():
