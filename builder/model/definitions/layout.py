@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any, Literal
 
 from builder.model.base import digest
@@ -147,8 +148,13 @@ class Layout:
 
     def signature(self, container: str) -> str:
         """Equal when the same parts give the same rows, for one definition and one set of mappings."""
-        projection = self.projections[container]
+        return self._signatures[container]
 
+    @cached_property
+    def _signatures(self) -> dict[str, str]:
+        return {name: self._signature(name, each) for name, each in self.projections.items()}
+
+    def _signature(self, container: str, projection: Projection) -> str:
         def describe(input_: InputColumn | None, target: OutputColumn) -> object:
             if input_ is None:
                 return None

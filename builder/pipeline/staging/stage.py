@@ -27,6 +27,7 @@ from builder.pipeline.destinations import is_hyper
 from builder.pipeline.planning import Snapshot
 from builder.pipeline.staging.shaping import Shaper
 from builder.pipeline.staging.slices import Slice, row_hashes, totals, write_arrow, write_parquet
+from builder.settings.threads import in_threads
 
 _LAYOUT = 3
 """Of a checkpoint's files. Those of another release are not reused."""
@@ -46,7 +47,6 @@ class Stage:
         self._parts: dict[tuple[str, int], StagedPart] = {}
         self._groups: set[str] = set()
         self.shapers = {name: Shaper(snapshot, p) for name, p in self.layout.projections.items()}
-        self._signatures = {name: self.layout.signature(name) for name in self.shapers}
         self._fingerprint = snapshot.inputs.rows_fingerprint
         destinations = snapshot.inputs.datasource.destinations
         self._for_hyper = any(is_hyper(attempt.runtime, each) for each in destinations)
@@ -62,7 +62,7 @@ class Stage:
             wanted += [(name, index, starts[index]) for index in indices if (name, index) not in self._parts]
         if not wanted:
             return
-        results = self.attempt.each(lambda item: self._stage(*item), wanted)
+        results = self.attempt.each(lambda item: self._stage(*item, alone=len(wanted) == 1), wanted)
         self._parts |= {item[:2]: staged for item, (staged, _) in zip(wanted, results, strict=True)}
         for name in dict.fromkeys(name for name, _, _ in wanted):
             reused = all(found for item, (_, found) in zip(wanted, results, strict=True) if item[0] == name)
@@ -96,10 +96,10 @@ class Stage:
         found = (label for shaper in self.shapers.values() for label in shaper.labels() if label is not None)
         return list(dict.fromkeys(found))
 
-    def _stage(self, name: str, index: int, first_row: int) -> tuple[StagedPart, bool]:
+    def _stage(self, name: str, index: int, first_row: int, *, alone: bool) -> tuple[StagedPart, bool]:
         """The staged part, and whether an earlier attempt had made it."""
         part = self.layout.container(name).parts[index]
-        checkpoint = digest(_LAYOUT, self._fingerprint, self._signatures[name], part.digest, first_row)
+        checkpoint = digest(_LAYOUT, self._fingerprint, self.layout.signature(name), part.digest, first_row)
         folder = self.attempt.folder / "parts" / checkpoint
         if (folder / "part.json").exists():
             staged = StagedPart.model_validate_json((folder / "part.json").read_bytes())
@@ -107,7 +107,8 @@ class Stage:
                 return staged, True
         shutil.rmtree(folder, ignore_errors=True)
         scratch = self.attempt.scratch / checkpoint
-        staged = self._write(name, self.shapers[name].read(self.attempt.store, part), first_row, scratch)
+        cells = self.shapers[name].read(self.attempt.store, part)
+        staged = self._write(name, cells, first_row, scratch, alone=alone)
         staged.slices = [s.replace(file=folder / s.file.name) for s in staged.slices]
         (scratch / "part.json").write_text(staged.model_dump_json(), encoding="utf-8")
         self.attempt.lease.check()
@@ -115,21 +116,27 @@ class Stage:
         scratch.rename(folder)
         return staged, False
 
-    def _write(self, name: str, cells: pa.Table, first_row: int, folder: Path) -> StagedPart:
+    def _write(
+        self, name: str, cells: pa.Table, first_row: int, folder: Path, *, alone: bool = False
+    ) -> StagedPart:
+        """A part that is staged `alone` has all threads for writing its batches."""
         folder.mkdir(parents=True)
-        staged = StagedPart()
-        for number, batch in enumerate(filter(len, self.shapers[name].batches(cells, first_row, staged))):
-            if self.layout.datasource.split_by is None:
-                file = (
-                    write_parquet(pa.Table.from_batches([batch]), folder / f"{number}.parquet")
-                    if self._for_hyper
-                    else write_arrow(batch, folder / f"{number}{ARROW}")
-                )
-                staged.slices.append(self._slice(WHOLE, name, file, None, batch, weight=file.stat().st_size))
-            else:
-                staged.slices += self._split(
-                    name, batch, self.layout.datasource.split_by, folder / f"{number}{ARROW}"
-                )
+        staged, split_by = StagedPart(), self.layout.datasource.split_by
+
+        def written(item: tuple[int, pa.RecordBatch]) -> list[Slice]:
+            number, batch = item
+            if split_by is not None:
+                return list(self._split(name, batch, split_by, folder / f"{number}{ARROW}"))
+            file = (
+                write_parquet(pa.Table.from_batches([batch]), folder / f"{number}.parquet")
+                if self._for_hyper
+                else write_arrow(batch, folder / f"{number}{ARROW}")
+            )
+            return [self._slice(WHOLE, name, file, None, batch, weight=file.stat().st_size)]
+
+        batches = enumerate(filter(len, self.shapers[name].batches(cells, first_row, staged)))
+        for slices in in_threads(written, batches) if alone else map(written, batches):
+            staged.slices += slices
         return staged
 
     def _split(self, name: str, batch: pa.RecordBatch, column: str, file: Path) -> Iterator[Slice]:
