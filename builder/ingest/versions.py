@@ -145,9 +145,9 @@ def switch(
 
 
 def require_still_there(previous: Container | None, current: Container | None) -> None:
-    """Work that a rename or a deletion has overtaken would bring the old name back."""
+    """Work that a deletion has overtaken would bring the container back."""
     if previous and not (current and current.lineage == previous.lineage):
-        raise ConflictError(f"`{previous.name}` has just been renamed or deleted. Nothing was stored.")
+        raise ConflictError(f"`{previous.name}` has just been deleted. Nothing was stored.")
 
 
 def try_switch(store: Store, current: Container | None, new: Container) -> Container | None:

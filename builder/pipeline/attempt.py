@@ -14,6 +14,7 @@ from builder.model.base import Progress, new_id, now
 from builder.model.errors import BuilderError, TargetError, TransientError
 from builder.model.findings import Finding, accepting
 from builder.model.runs.run import CancelledError, Phase, Run, Timing
+from builder.runtime.context import started_beside
 from builder.runtime.lease import Lease
 from builder.runtime.runtime import Runtime
 from builder.settings.threads import THREADS
@@ -45,8 +46,7 @@ class SilenceWatch:
     def __enter__(self) -> Self:
         self._ended.clear()
         self.heard_at = now()
-        self._thread = threading.Thread(target=self._watch, name="silence", daemon=True)
-        self._thread.start()
+        self._thread = started_beside(self._watch, "silence")
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -2,10 +2,11 @@
 
 import getpass
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from html import escape
 from typing import Any
 
@@ -59,6 +60,13 @@ def caller() -> Caller:
 
 def actor() -> str:
     return caller().name
+
+
+def started_beside(work: Callable[[], None], name: str) -> threading.Thread:
+    """A thread that is part of the present work: it has the same caller, and sees the same names."""
+    thread = threading.Thread(target=copy_context().run, args=[work], name=name, daemon=True)
+    thread.start()
+    return thread
 
 
 def showing_progress() -> AbstractContextManager[Progress]:

@@ -10,7 +10,7 @@ from builder.model.base import Progress, digest, new_id, silent
 from builder.model.errors import BuilderError
 from builder.model.runs.run import LeaseLostError
 from builder.model.runs.state import DeliveryRecord, StateChange
-from builder.runtime.context import actor
+from builder.runtime.context import actor, started_beside
 from builder.runtime.runtime import Runtime
 from builder.settings.machine import known_dead, this_process
 from builder.store import Store
@@ -32,7 +32,7 @@ class Lease:
     def acquire(self) -> bool:
         if not self._states.acquire(self.name, self.token, this_process(), self._seconds):
             return False
-        threading.Thread(target=self._keep_renewing, name="lease", daemon=True).start()
+        started_beside(self._keep_renewing, "lease")
         return True
 
     def release(self) -> None:
@@ -95,10 +95,10 @@ def try_lease(runtime: Runtime, name: str) -> Iterator[Lease | None]:
 def expire_dead_holders(store: Store) -> None:
     """A process of this machine is known to be dead at once. Elsewhere its lease has to run out."""
     for states in store.states, store.recipe_states, store.leases:
-        for name, token, owner in states.holders():
+        for _, token, owner in states.holders():
             if known_dead(owner):
                 store.commits.give_up(owner)
-                states.expire(name, token)
+                states.expire(token)
 
 
 def holding_names(runtime: Runtime) -> AbstractContextManager[Lease]:

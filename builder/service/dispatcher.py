@@ -17,6 +17,7 @@ from builder.service.executors import Executor, Work
 from builder.service.loops import log_fault
 from builder.store import Store
 from builder.store.client import Hint, NoStreamError, hints
+from builder.store.names import RENAMES
 
 _SHORTEST_PAUSE_SECONDS, _CROWDED_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.1, 3.0
 _LONGEST_BACKOFF_SECONDS = 300
@@ -26,33 +27,35 @@ _HEAD_START_SECONDS = 5
 """For so long, a datasource's sync is left to compute the recipes that it needs."""
 _QUEUES = ["states", "recipe_states", "triggers", "firings"]
 """Other processes ask for work by writing to these."""
-_WATCHED = ["containers", "mappings", "parameters", "datasources", *_QUEUES]
+_WATCHED = ["containers", "mappings", "parameters", "datasources", RENAMES, *_QUEUES]
 
 
 def listen(runtime: Runtime, note: Callable[[str], None], heard: Callable[[Hint], None], stop: Event) -> None:
     for hint in _hints(runtime, note, stop):
-        _want(runtime.store, hint)
+        with runtime.store.names.fixed():
+            _want(runtime.store, hint)
         heard(hint)
 
 
 def want_everything(store: Store) -> None:
-    store.states.want(store.definitions.names())
-    store.recipe_states.want(store.containers.recipe_inputs())
+    with store.names.fixed():
+        store.states.want(store.definitions.names())
+        store.recipe_states.want(store.containers.recipe_inputs())
 
 
 def _want(store: Store, hint: Hint) -> None:
-    if hint.name is None:
+    if hint.id is None:
         if hint.collection not in _QUEUES:
             want_everything(store)
     elif hint.collection == "containers":
-        _want_fed(store, hint.name)
+        _want_fed(store, store.names.history.name("container", hint.id))
     elif hint.collection == "mappings":
-        store.states.want(store.definitions.using(mapping=hint.name))
-        _want_users(store, use("mapping", hint.name))
+        store.states.want(store.definitions.using(mapping=hint.id))
+        _want_users(store, use("mapping", hint.id))
     elif hint.collection == "parameters":
-        _want_users(store, use("parameter", hint.name))
+        _want_users(store, use("parameter", hint.id))
     elif hint.collection == "datasources":
-        store.states.want([hint.name])
+        store.states.want([store.names.history.name("datasource", hint.id)])
 
 
 def _want_fed(store: Store, container: str) -> None:
@@ -83,13 +86,15 @@ def _hints(runtime: Runtime, note: Callable[[str], None], stop: Event) -> Iterat
 
 def _versions(runtime: Runtime) -> dict[Hint, object]:
     store = runtime.store
-    found: dict[str, Mapping[str, object]] = {
-        "containers": store.containers.ids(),
-        "mappings": store.mappings.ids(),
-        "parameters": {each.name: each.to_toml() for each in store.parameters.all()},
-        "datasources": store.definitions.revisions(),
-    }
-    return {Hint(kind, name): version for kind, names in found.items() for name, version in names.items()}
+    with store.names.fixed():
+        ids = store.names.as_ids()
+        found: dict[str, Mapping[str, object]] = {
+            "containers": {ids.container(name): id for name, id in store.containers.ids().items()},
+            "mappings": store.mappings.ids(),
+            "parameters": {each.name: each.to_toml() for each in store.parameters.all()},
+            "datasources": {ids.datasource(name): n for name, n in store.definitions.revisions().items()},
+        }
+    return {Hint(kind, id): version for kind, versions in found.items() for id, version in versions.items()}
 
 
 class _Sync(NamedTuple):

@@ -32,8 +32,9 @@ _LOCK = threading.Lock()
 
 
 def run_locally(work: Work, name: str, settings: Settings) -> None:
-    with acting(actor="the worker", progress=silent):
-        work(_runtime(settings), name)
+    runtime = _runtime(settings)
+    with acting(actor="the worker", progress=silent), runtime.store.names.fixed():
+        work(runtime, name)
 
 
 def run_remotely(work: Work, name: str, home: Path, worker_id: str) -> None:

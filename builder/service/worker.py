@@ -19,6 +19,7 @@ from builder.service.executors import DaskExecutor, Executor, LocalExecutor
 from builder.service.links import follow_links
 from builder.settings.machine import this_process
 from builder.store.client import Hint
+from builder.store.names import RENAMES
 from builder.store.states import BEAT_SECONDS
 from builder.workspace import Workspace
 
@@ -77,7 +78,7 @@ class Worker:
         """Wake the loops that it may concern. They look only seldom by themselves."""
         self._dispatcher.wake()
         self._anything_changed.set()
-        if hint.collection in (None, "containers"):
+        if hint.collection in (None, "containers", RENAMES):
             self._containers_changed.set()
 
     def _note(self, note: str) -> None:
@@ -94,7 +95,8 @@ class Worker:
         store, day = self._runtime.store, None
         while not stop.wait(_CALENDAR_SECONDS):
             if day != (present := today(self._runtime)):
-                store.recipe_states.want(outdated(self._runtime, store.containers.recipe_inputs()))
+                with store.names.fixed():
+                    store.recipe_states.want(outdated(self._runtime, store.containers.recipe_inputs()))
                 day = present
 
     def _rest(self, stop: threading.Event) -> None:

@@ -1,5 +1,6 @@
 """`union` and `sql`, which take rows from any number of containers."""
 
+from collections.abc import Callable
 from typing import Annotated, Self
 
 from pydantic import model_validator
@@ -32,6 +33,12 @@ class Union(Step):
     @classmethod
     def passes(cls, keys: Keys, column: str) -> bool:
         return False
+
+    def renamed(self, container: Callable[[str], str], input_: str) -> Self:
+        """One that writes its containers' names into a column goes on writing the same."""
+        names, step = [input_, *self.union], super().renamed(container, input_)
+        relabels = self.source_column and not self.labels and names != list(map(container, names))
+        return step.replace(labels=names) if relabels else step
 
     def compute(self, context: Context, relation: Relation) -> Relation:
         db, inputs = context.db, [relation, *map(context.container, self.union)]
@@ -105,11 +112,10 @@ class Sql(Step):
     def containers(self) -> list[str]:
         return list(self.tables.values())
 
-    def renamed(self, old: str, new: str) -> Self:
+    def renamed(self, container: Callable[[str], str], input_: str) -> Self:
         """The query keeps its text, and so its own name for the container."""
-        if old not in self.containers:
-            return self
-        return self.replace(inputs={table: new if c == old else c for table, c in self.tables.items()})
+        tables = {table: container(name) for table, name in self.tables.items()}
+        return self if tables == self.tables else self.replace(inputs=tables)
 
     @classmethod
     def passes(cls, keys: Keys, column: str) -> bool:

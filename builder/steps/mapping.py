@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Self
 
 from pydantic import model_validator
@@ -50,8 +50,9 @@ class Map(Step):
     def uses(self) -> list[str]:
         return [use("mapping", self.mapping)] if self.mapping else []
 
-    def renamed(self, old: str, new: str) -> Self:
-        return self.replace(choices={new if c == old else c: column for c, column in self.choices.items()})
+    def renamed(self, container: Callable[[str], str], input_: str) -> Self:
+        choices = {container(name): column for name, column in self.choices.items()}
+        return self if choices == self.choices else self.replace(choices=choices)
 
     def compute(self, context: Context, relation: Relation, /) -> Relation:
         """Each different value is mapped once. One that is unknown stays as it is."""

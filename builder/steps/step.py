@@ -1,7 +1,7 @@
 """What all steps have. Each is a table of keys, and one of those keys says which kind it is."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
@@ -184,11 +184,11 @@ class Step(Authored):
     def accepting(self, codes: Iterable[str]) -> Self:
         return self.replace(accept=[*self.accept, *codes])
 
-    def renamed(self, old: str, new: str) -> Self:
-        """The same step after a container has been renamed."""
-        if not self.container_key or old not in self.containers:
+    def renamed(self, container: Callable[[str], str], input_: str) -> Self:
+        """The same step with what `container` makes of each container's name. `input_` is the recipe's."""
+        names = list(map(container, self.containers))
+        if not self.container_key or names == self.containers:
             return self
-        names = [new if name == old else name for name in self.containers]
         single = isinstance(getattr(self, self.container_key), str)
         return self.replace(**{self.container_key: names[0] if single else names})
 

@@ -25,8 +25,8 @@ from builder.store.containers.versions import Containers, Mappings
 from builder.store.definitions import Applied, Definitions, Drafts
 from builder.store.embedded import EmbeddedServer
 from builder.store.migrations import migrate
+from builder.store.names import Names, Renames
 from builder.store.parameters import Parameters
-from builder.store.renames import FormerNames
 from builder.store.runs import Completeness, Manifests, Runs
 from builder.store.states import States, Workers
 from builder.store.triggers import Firings, Triggers
@@ -99,6 +99,7 @@ class Store:
         self.collections = database.taken
         """The names of the product's collections. Users' own may lie beside them."""
         self.links = Links(self.client, settings, open_client, self.collections)
+        self.names = Names(Renames(database))
         self.open_repositories(database)
         # In a transaction the write concern is that of the whole, and the driver must send none of its own.
         writer = self if self.standalone else copy.copy(self)
@@ -115,28 +116,28 @@ class Store:
         self.originals = Originals(self.files)
         self.uploads = Uploads(database)
         self.bookmarks = Bookmarks(database)
-        self.containers = Containers(database)
-        self.mappings = Mappings(database)
+        self.containers = Containers(database, self.names)
+        self.mappings = Mappings(database, self.names)
         self.retentions = Retentions(database)
         self.parameters = Parameters(database)
-        self.definitions = Definitions(database)
-        self.drafts = Drafts(database)
-        self.manifests = Manifests(database)
-        self.completeness = Completeness(database)
-        self.runs = Runs(database)
-        self.states = States(database)
-        self.leases = States(database, "work_leases")
+        self.definitions = Definitions(database, self.names)
+        self.drafts = Drafts(database, self.names)
+        self.manifests = Manifests(database, self.names)
+        self.completeness = Completeness(database, self.names)
+        self.runs = Runs(database, self.names)
+        self.states = States(database, self.names, "states", "datasource")
+        self.leases = States(database, self.names, "work_leases")
         """Leases on what is not a datasource, such as a trigger."""
         self.workers = Workers(database)
-        self.triggers = Triggers(database)
-        self.firings = Firings(database)
-        self.watches = Watches(database)
-        self.refreshes = Refreshes(database)
-        self.recipe_states = States(database, "recipe_states")
-        self.notices = Notices(database)
+        self.triggers = Triggers(database, self.names)
+        self.firings = Firings(database, self.names)
+        self.watches = Watches(database, self.names)
+        self.refreshes = Refreshes(database, self.names)
+        self.recipe_states = States(database, self.names, "recipe_states", "container")
+        self.notices = Notices(database, self.names)
         self.applied = Applied(database)
-        self.audit = Audit(database)
-        self.former_names = FormerNames(database)
+        self.audit = Audit(database, self.names)
+        self.renames = Renames(database)
 
 
 def _parts(files: Files | ScratchFiles) -> "Parts":

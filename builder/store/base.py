@@ -3,10 +3,10 @@
 import inspect
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, wraps
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 from pymongo import IndexModel, MongoClient, WriteConcern
@@ -14,7 +14,7 @@ from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.errors import ConnectionFailure, DocumentTooLarge, OperationFailure, PyMongoError
 
-from builder.model.errors import BuilderError, DamagedError, SettingsError, TransientError, not_found
+from builder.model.errors import BuilderError, DamagedError, SettingsError, TransientError
 
 FORMAT = 3
 """Every stored document carries this number. Raising it makes older programs refuse the store."""
@@ -82,6 +82,7 @@ class Repository:
     def __init__(self, database: Database[Document]) -> None:
         self.database = database
         self.before_call: Callable[[], None] = lambda: None
+        self.during_call: Callable[[], AbstractContextManager[None]] = nullcontext
         declared = [each for each in vars(type(self)).values() if isinstance(each, OwnCollection)]
         self._indexes = {database[each.name]: each.indexes for each in declared}
 
@@ -101,52 +102,11 @@ class Repository:
 def _translating(method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def call(self: Repository, /, *args: Any, **options: Any) -> Any:
-        with translated():
+        with translated(), self.during_call():
             self.before_call()
             return method(self, *args, **options)
 
     return call
-
-
-class Saved(Repository, Generic[Value]):
-    """Definitions by name. One that is damaged hides no other, and can be replaced or deleted."""
-
-    _noun: ClassVar[str]
-    _damage: ClassVar[str]
-    """What to say of a damaged one, with a place for its name."""
-    _query: ClassVar[Document] = {}
-    _collection: OwnCollection
-    _read: Callable[[Document], Value | None]
-    """Gives None for a damaged one."""
-
-    def names(self) -> list[str]:
-        return sorted(self._collection.distinct("_id", self._query), key=str.casefold)
-
-    def all(self) -> list[Value]:
-        """Those that are not damaged."""
-        documents = sorted(self._collection.find(self._query), key=lambda each: each["_id"].casefold())
-        return list(filter(None, map(self._read, documents)))
-
-    def find(self, name: str) -> Value | None:
-        """None for a damaged one too."""
-        document = self._collection.find_one({"_id": {"$eq": name}, **self._query})
-        return self._read(document) if document else None
-
-    def get(self, name: str) -> Value:
-        if (found := self._read(self.require(name))) is None:
-            raise DamagedError(self._damage.format(name))
-        return found
-
-    def require(self, name: str) -> Document:
-        """That it exists, though it may be damaged."""
-        if (document := self._collection.find_one({"_id": {"$eq": name}, **self._query})) is None:
-            raise not_found(self._noun, name, self.names())
-        return document
-
-    def damaged(self, besides: Iterable[str] = ()) -> dict[str, str]:
-        """What to say of each. Those `besides` have just been read, and are not looked at again."""
-        found = self._collection.find({"_id": {"$nin": list(besides)}, **self._query}, sort=[("_id", 1)])
-        return {each["_id"]: self._damage.format(each["_id"]) for each in found if not self._read(each)}
 
 
 def pack(value: BaseModel, **fields: Any) -> Document:
@@ -166,23 +126,6 @@ def unpack(kind: type[Value], document: Mapping[str, Any]) -> Value:
 def find_one(collection: Collection[Document], query: Document, kind: type[Value]) -> Value | None:
     document = collection.find_one(query)
     return unpack(kind, document) if document else None
-
-
-def rewrite(
-    collection: Collection[Document],
-    query: Document,
-    kind: type[Value],
-    change: Callable[[Value], Value],
-    fields: Callable[[Value], Document] = pack,
-) -> None:
-    """Change each of these values, again if somebody stores it meanwhile. A damaged one stays as it is."""
-    for document in list(collection.find(query)):
-        with suppress(DamagedError):
-            while document and (new := change(old := unpack(kind, document))) != old:
-                same = {"_id": document["_id"], "body": document["body"]}
-                if collection.update_one(same, {"$set": fields(new)}).matched_count:
-                    break
-                document = collection.find_one({"_id": document["_id"]}) or {}
 
 
 def delete_each(collection: Collection[Document], field: str, values: Sequence[Any], **also: Any) -> None:

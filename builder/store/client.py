@@ -113,7 +113,7 @@ class Hint(NamedTuple):
     """A document has changed. With no collection, anything may have."""
 
     collection: str | None = None
-    name: str | None = None
+    id: str | None = None
 
 
 def hints(

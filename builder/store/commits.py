@@ -20,13 +20,12 @@ from builder.model.definitions.datasource import Datasource
 from builder.model.definitions.mappings import Mapping
 from builder.model.definitions.parameters import Parameter
 from builder.model.errors import BuilderError, ConflictError, TransientError
-from builder.model.recipes.recipe import Refresh, downstream
-from builder.model.runs.manifests import Inputs
+from builder.model.names import NameHistory, Rename
+from builder.model.recipes.recipe import Refresh
 from builder.model.runs.state import Process
 from builder.model.triggers import Trigger
 from builder.store.base import FORMAT, OwnDatabase, Repository, pack, unpack
 from builder.store.definitions import AppliedMapping
-from builder.store.renames import Rename
 
 if TYPE_CHECKING:
     from builder.store import Store
@@ -50,6 +49,8 @@ class Commit(Frozen):
     triggers: list[Trigger] = []
     audit: list[AuditEntry] = []
     actor: str = ""
+    renames: int = 0
+    """How many had been made, with its own, when it had these names."""
 
 
 class Commits(Repository):
@@ -85,16 +86,19 @@ class Commits(Repository):
             self.database.client.admin.command("killSessions", [noted["session"]])
 
     def _checked(self, commit: Commit) -> Commit:
-        """What its definitions name may have been renamed or deleted since they were checked."""
-        saved = list(map(Datasource.from_toml, commit.datasources))
+        """What its definitions name may have been deleted since they were checked."""
+        store, saved = self._store, list(map(Datasource.from_toml, commit.datasources))
         actions = [action for trigger in commit.triggers for action in trigger.actions]
         containers = {name for each in saved for name in each.containers} | {a.refresh for a in actions}
         containers |= {each.name for each in commit.retentions}
-        containers -= {*self._store.containers.names(), *(each.name for each in commit.containers)}
-        built = {a.build for a in actions} - {*self._store.definitions.names(), *(d.name for d in saved)}
+        containers -= {*store.containers.names(), *(each.name for each in commit.containers)}
+        built = {a.build for a in actions} - {*store.definitions.names(), *(d.name for d in saved)}
         if gone := next(filter(None, containers | built), None):
-            raise ConflictError(f"`{gone}` has just been renamed or deleted. Nothing was saved.")
-        return commit
+            raise ConflictError(f"`{gone}` has just been deleted. Nothing was saved.")
+        store.names.require_unmoved("datasource", [each.name for each in saved])
+        stored = store.containers.ids()
+        store.names.require_unmoved("container", [c.name for c in commit.containers if c.name not in stored])
+        return commit.replace(renames=commit.rename.number if commit.rename else store.names.history.number)
 
     def _wait(self) -> None:
         if writer := _WRITER.get():
@@ -121,9 +125,16 @@ class Commits(Repository):
         self._noted.delete_one({"writer": writer})
 
     def _write(self, commit: Commit) -> None:
+        store, rename = self._store, commit.rename
+        if rename:
+            store.renames.add(rename)
+        with store.names.anew(NameHistory(store.renames.history().renames[: commit.renames])):
+            if rename and rename.kind == "datasource":
+                store.definitions.claim(rename.new)
+            self._save(commit)
+
+    def _save(self, commit: Commit) -> None:
         store = self._store
-        if commit.rename:
-            self._rename(commit.rename)
         for mapping in commit.mappings:
             store.mappings.put(mapping)
         for parameter in commit.parameters:
@@ -144,34 +155,3 @@ class Commits(Repository):
             revised = entry.kind == "datasource" and entry.diff
             revision = store.definitions.revision(entry.name) if revised else None
             store.audit.add(entry.replace(revision=revision))
-
-    def _rename(self, rename: Rename) -> None:
-        store, old, new = self._store, rename.old, rename.new
-        store.drafts.follow(rename)
-        fed = downstream(store.containers.recipe_inputs(), [old, new]) if rename.kind == "container" else []
-        datasources = store.definitions.using_any(fed) if fed else [old]
-        for name in datasources:
-            self._keep_current(name, rename)
-        if rename.kind == "datasource":
-            # Early, since the renewal of a lease would make a transaction that came later start again.
-            store.states.move(old, new)
-            store.completeness.follow(rename)
-        else:
-            store.recipe_states.delete(old)
-            store.refreshes.follow(rename)
-            store.containers.follow(rename, fed)
-        store.runs.follow(rename, datasources)
-        store.manifests.follow(rename, datasources)
-        for repository in store.definitions, store.triggers, store.firings, store.watches, store.notices:
-            repository.follow(rename)
-        store.former_names.follow(rename)
-        store.audit.rename(rename.kind, old, new)
-
-    def _keep_current(self, name: str, rename: Rename) -> None:
-        """Inputs that were found to give the live rows, as after a restore, are remembered by their key."""
-        store, state = self._store, self._store.states.get(name)
-        live, saved = state.equivalent and store.manifests.find(state.manifest), store.definitions.find(name)
-        if live and saved:
-            present = Inputs.of(saved, store.containers.ids(), store.mappings.ids(), live.inputs.zone)
-            if present.key == state.equivalent:
-                store.states.set(name, equivalent=rename.of(present).key)

@@ -1,6 +1,5 @@
 """Datasources as TOML with their revisions, people's drafts, and mappings' files as they were applied."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -10,26 +9,20 @@ from pymongo import IndexModel
 from builder.model.access.gates import Gates, binding
 from builder.model.base import Frozen, digest, now
 from builder.model.definitions.datasource import KEPT_REVISIONS, Datasource, Revision
-from builder.model.editing.drafts import Draft, DraftKind, DraftRecipe, from_text, to_text
+from builder.model.editing.drafts import Draft, DraftKind, DraftRecipe
 from builder.model.errors import ConflictError, DamagedError, DefinitionError
-from builder.store.base import (
-    FORMAT,
-    Document,
-    OwnCollection,
-    Repository,
-    Saved,
-    check_format,
-    find_one,
-    pack,
-    unpack,
-)
-from builder.store.renames import Rename
+from builder.model.names import Renamable
+from builder.store.base import FORMAT, Document, OwnCollection, Repository, check_format, find_one, pack
+from builder.store.names import Naming, Saved
+
+_REVISED = "format", "toml", "digest", "renames", "actor", "changed_at"
+"""What is kept of an earlier revision."""
 
 
 class Definitions(Saved[Datasource]):
     _collection = OwnCollection("datasources", IndexModel("folded", unique=True))
     _earlier = OwnCollection("datasource_revisions", IndexModel(["name", ("revision", -1)]))
-    _noun = "datasource"
+    _noun = _subject = "datasource"
     _damage = (
         "The stored definition of `{}` is damaged, so it is not built. Apply its file again, go back "
         "to an earlier revision, or delete it."
@@ -37,30 +30,35 @@ class Definitions(Saved[Datasource]):
 
     def digest(self) -> str:
         """Changes whenever `all` does, and is far quicker."""
-        return digest(list(self._collection.find({}, ["toml", "digest"])))
+        return digest(
+            list(self._collection.find({}, ["toml", "digest", "renames"])), self._names.history.number
+        )
 
     def revision(self, name: str) -> int:
         """How often it has been saved with a change; 0 if it does not exist."""
-        document = self._collection.find_one({"_id": {"$eq": name}}, {"revision": 1})
+        document = self._collection.find_one({"_id": {"$eq": self._id(name)}}, {"revision": 1})
         return int(document["revision"]) if document else 0
 
     def revisions(self) -> dict[str, int]:
-        return {document["_id"]: document["revision"] for document in self._collection.find({}, ["revision"])}
+        return {self._name(each["_id"]): each["revision"] for each in self._collection.find({}, ["revision"])}
 
     def using(self, *, container: str | None = None, mapping: str | None = None) -> list[str]:
-        query = {"mappings": {"$eq": mapping}} if container is None else {"containers": {"$eq": container}}
-        return sorted(self._collection.distinct("_id", query))
+        if container is not None:
+            return self.using_any([container])
+        return sorted(self._names_of(self._collection.distinct("_id", {"mappings": {"$eq": mapping}})))
 
     def using_any(self, containers: list[str]) -> list[str]:
-        return sorted(self._collection.distinct("_id", {"containers": {"$in": containers}}))
+        query = {"containers": {"$in": self._ids(containers, "container")}}
+        return sorted(self._names_of(self._collection.distinct("_id", query)))
 
     def used_by(self, datasources: list[str]) -> list[str]:
         """The containers that these datasources read."""
-        return sorted(self._collection.distinct("containers", {"_id": {"$in": datasources}}))
+        ids = self._collection.distinct("containers", {"_id": {"$in": self._ids(datasources)}})
+        return sorted(self._names_of(ids, "container"))
 
     def history(self, name: str) -> list[Revision]:
         """The kept revisions that are not damaged, newest first."""
-        kept = [self.require(name), *self._earlier.find({"name": name}, sort=[("revision", -1)])]
+        kept = [self.require(name), *self._earlier.find({"name": self._id(name)}, sort=[("revision", -1)])]
         return [
             Revision(number=d["revision"], actor=d["actor"], saved_at=d["changed_at"], datasource=datasource)
             for d in kept
@@ -69,76 +67,58 @@ class Definitions(Saved[Datasource]):
 
     def gates(self, name: str) -> Gates | None:
         """Those that bind until its approvers agree to weaker ones."""
-        text = (self._collection.find_one({"_id": {"$eq": name}}, ["gates"]) or {}).get("gates")
-        return Gates.model_validate_json(text) if text else None
+        same = {"_id": {"$eq": self._id(name)}}
+        text = (self._collection.find_one(same, ["gates"]) or {}).get("gates")
+        return self._names.since(0).of(Gates.model_validate_json(text)) if text else None
 
     def set_gates(self, name: str, gates: Gates | None) -> None:
-        self._collection.update_one({"_id": name}, {"$set": {"gates": gates and gates.model_dump_json()}})
+        self._collection.update_one({"_id": self._id(name)}, {"$set": self._gates_field(gates)})
 
     def save(self, datasource: Datasource, actor: str = "") -> None:
         """Part of a commit, so no two overlap, and one that was cut short is repeated."""
-        name, fields = datasource.name, _fields(datasource)
-        replaced = self._collection.find_one({"_id": name})
-        if replaced and all(replaced.get(key) == fields[key] for key in ("toml", "digest")):
+        name, id, text = datasource.name, self._id(datasource.name), datasource.to_toml()
+        replaced = self._collection.find_one({"_id": id})
+        if replaced and (saved := self._read(replaced)) and saved.to_toml() == text:
             return
-        if twin := self._collection.find_one({"folded": name.casefold(), "_id": {"$ne": name}}):
+        if twin := self._collection.find_one({"folded": name.casefold(), "_id": {"$ne": id}}):
             raise ConflictError(
-                f"`{name}` differs from the datasource `{twin['_id']}` only in letter case, and their "
-                "files would collide. Nothing was saved. Choose another name."
+                f"`{name}` differs from the datasource `{self._name(twin['_id'])}` only in letter case, and "
+                "their files would collide. Nothing was saved. Choose another name."
             )
         if replaced:
-            number = replaced["revision"]
-            kept = {key: replaced.get(key) for key in ("format", "toml", "digest", "actor", "changed_at")}
-            self._earlier.update_one({"name": name, "revision": number}, {"$set": kept}, upsert=True)
-            self._earlier.delete_many({"name": name, "revision": {"$lte": number - KEPT_REVISIONS}})
-        gates = binding(self.gates(name), datasource)
-        fields |= {"changed_at": now(), "actor": actor, "gates": gates and gates.model_dump_json()}
-        self._collection.update_one({"_id": name}, {"$set": fields, "$inc": {"revision": 1}}, upsert=True)
+            number, kept = replaced["revision"], {key: replaced[key] for key in _REVISED if key in replaced}
+            self._earlier.update_one({"name": id, "revision": number}, {"$set": kept}, upsert=True)
+            self._earlier.delete_many({"name": id, "revision": {"$lte": number - KEPT_REVISIONS}})
+        fields = {
+            "format": FORMAT,
+            "toml": text,
+            "digest": digest(text),
+            "renames": self._names.history.number,
+            "actor": actor,
+            "changed_at": now(),
+            "folded": name.casefold(),
+            "containers": self._ids(datasource.containers, "container"),
+            "mappings": list(datasource.mappings.values()),
+            **self._gates_field(binding(self.gates(name), datasource)),
+        }
+        self._collection.update_one({"_id": id}, {"$set": fields, "$inc": {"revision": 1}}, upsert=True)
 
-    def follow(self, rename: Rename) -> None:
-        """It makes no revision. The earlier ones follow too, so that they can still be gone back to."""
-        theirs: Document = {"containers": rename.old}
-        if rename.kind == "datasource":
-            theirs = {"name": rename.old}
-            # The names may differ only in letter case, so the old one first gives up its claim.
-            unclaimed = {"$set": {"folded": f"\0{rename.old}"}}
-            if document := self._collection.find_one_and_update({"_id": rename.old}, unclaimed):
-                moved = document | _fields(rename.of(self.get(rename.old))) | {"_id": rename.new}
-                self._collection.replace_one({"_id": rename.new}, moved, upsert=True)
-                self._collection.delete_one({"_id": rename.old})
-        for name in self.using(container=rename.old) if rename.kind == "container" else ():
-            self.set_gates(name, rename.of(self.gates(name)))
-        earlier = theirs if rename.kind == "datasource" else {}
-        for collection, query, fields in (self._collection, theirs, _fields), (self._earlier, earlier, _text):
-            for document in list(collection.find(query)):
-                if (old := self._read(document)) and (new := rename.of(old)) != old:
-                    collection.update_one({"_id": document["_id"]}, {"$set": fields(new)})
-        if rename.kind == "datasource":
-            self._earlier.update_many(theirs, {"$set": {"name": rename.new}})
+    def claim(self, name: str) -> None:
+        """After a rename: no other may have this name in any letter case, and the old one is free."""
+        self._collection.update_one({"_id": self._id(name)}, {"$set": {"folded": name.casefold()}})
 
     def delete(self, name: str) -> None:
-        self._collection.delete_one({"_id": name})
-        self._earlier.delete_many({"name": name})
+        self._collection.delete_one({"_id": self._id(name)})
+        self._earlier.delete_many({"name": self._id(name)})
+
+    def _gates_field(self, gates: Gates | None) -> Document:
+        return {"gates": gates and self._names.as_ids().of(gates).model_dump_json()}
 
     def _read(self, document: Document) -> Datasource | None:
         check_format(document)
-        whole = digest(document.get("toml")) == document.get("digest")
-        return Datasource.from_toml(document["toml"]) if whole else None
-
-
-def _text(datasource: Datasource) -> Document:
-    text = datasource.to_toml()
-    return {"toml": text, "digest": digest(text)}
-
-
-def _fields(datasource: Datasource) -> Document:
-    return {
-        "format": FORMAT,
-        **_text(datasource),
-        "folded": datasource.name.casefold(),
-        "containers": datasource.containers,
-        "mappings": list(datasource.mappings.values()),
-    }
+        if digest(document.get("toml")) != document.get("digest"):
+            return None
+        return self._names.since(document.get("renames", 0)).of(Datasource.from_toml(document["toml"]))
 
 
 class AppliedMapping(Frozen):
@@ -159,29 +139,34 @@ class Applied(Repository):
 
 
 _KEPT_SECONDS = 90 * 24 * 3600
+_SUBJECTS: dict[DraftKind, Renamable] = {"datasource": "datasource", "recipe": "container"}
 
 
-class Drafts(Repository):
+class Drafts(Naming):
     _collection = OwnCollection("drafts", IndexModel("changed_at", expireAfterSeconds=_KEPT_SECONDS))
 
     def find(self, owner: str, kind: DraftKind, name: str) -> Draft[Any] | None:
-        return find_one(self._collection, {"_id": digest(digest(owner), kind, name)}, Draft)
+        return self._find_one(self._collection, self._key(digest(owner), kind, name), Draft)
 
     def names(self, owner: str, kind: DraftKind) -> list[str]:
         """Of those with unsaved changes. The one edited last comes first."""
         query = {"owner": digest(owner), "kind": kind, "changed": True}
-        return [found["name"] for found in self._collection.find(query, ["name"], sort=[("changed_at", -1)])]
+        found = self._collection.find(query, ["name"], sort=[("changed_at", -1)])
+        return self._names_of((document["name"] for document in found), _SUBJECTS[kind])
 
     def others(self, owner: str, kind: DraftKind, name: str, since: datetime) -> list[str]:
         """Who else has edited this one lately without saving."""
-        query = {"kind": kind, "name": {"$eq": name}, "owner": {"$ne": digest(owner)}, "changed": True}
-        return sorted(self._collection.distinct("actor", query | {"changed_at": {"$gt": since}}))
+        same = {"kind": kind, "name": {"$eq": self._id(name, _SUBJECTS[kind])}}
+        query = same | {"owner": {"$ne": digest(owner)}, "changed": True, "changed_at": {"$gt": since}}
+        return sorted(self._collection.distinct("actor", query))
 
-    def unsaved(self) -> Iterator[tuple[str, Datasource | DraftRecipe]]:
-        """Everybody's unsaved work, each after who did it. What is damaged is left out."""
-        for document in self._collection.find({"changed": True}, sort=[("name", 1)]):
+    def unsaved(self) -> list[tuple[str, Datasource | DraftRecipe]]:
+        """Everybody's unsaved work by name, each after who did it. What is damaged is left out."""
+        found = []
+        for document in self._collection.find({"changed": True}):
             with suppress(DamagedError, DefinitionError):
-                yield document["actor"], unpack(Draft, document).present
+                found.append((document["actor"], self._unpack(Draft, document).present))
+        return sorted(found, key=lambda each: each[1].name)
 
     def save(self, owner: str, actor: str, draft: Draft[Any]) -> None:
         self.put(draft, {"owner": digest(owner), "actor": actor, "changed_at": now()})
@@ -189,33 +174,12 @@ class Drafts(Repository):
     def put(self, draft: Draft[Any], stamp: Document) -> None:
         """With the owner, the actor and the time of the stored document `stamp`."""
         fields = {key: stamp[key] for key in ("owner", "actor", "changed_at")}
-        document = pack(draft, kind=draft.kind, name=draft.name, changed=draft.changed, **fields)
-        id = digest(stamp["owner"], draft.kind, draft.name)
-        self._collection.replace_one({"_id": id}, document, upsert=True)
+        id = self._id(draft.name, _SUBJECTS[draft.kind])
+        document = self._pack(draft, kind=draft.kind, name=id, changed=draft.changed, **fields)
+        self._collection.replace_one(self._key(stamp["owner"], draft.kind, draft.name), document, upsert=True)
 
     def delete(self, owner: str, kind: DraftKind, name: str) -> None:
-        self._collection.delete_one({"_id": digest(digest(owner), kind, name)})
+        self._collection.delete_one(self._key(digest(owner), kind, name))
 
-    def follow(self, rename: Rename) -> None:
-        """One stays as it is if it is damaged, or if its owner has unsaved work under the new name."""
-        for document in list(self._collection.find()):
-            with suppress(DamagedError, DefinitionError):
-                old = unpack(Draft, document)
-                new = renamed_draft(old, rename)
-                id = digest(document["owner"], new.kind, new.name)
-                there = id != document["_id"] and find_one(self._collection, {"_id": id}, Draft)
-                if new != old and not (there and there.changed and there != new):
-                    self.put(new, document)
-                    self._collection.delete_one({"_id": {"$eq": document["_id"], "$ne": id}})
-
-
-def renamed_draft(draft: Draft[Any], rename: Rename) -> Draft[Any]:
-    history = [_followed(draft.kind, text, rename) for text in draft.history]
-    return draft.replace(history=history, base=draft.base and _followed(draft.kind, draft.base, rename))
-
-
-def _followed(kind: DraftKind, text: str, rename: Rename) -> str:
-    content = from_text(kind, text)
-    if isinstance(content, Datasource):
-        return to_text(rename.of(content))
-    return to_text(content.following(rename.of(content.trial()), rename.container))
+    def _key(self, owners_digest: str, kind: DraftKind, name: str) -> Document:
+        return {"_id": digest(owners_digest, kind, self._id(name, _SUBJECTS[kind]))}

@@ -24,6 +24,7 @@ from builder.store.audit import Audit
 from builder.store.base import Document, body_of, unpack
 from builder.store.containers.versions import Containers, Mappings
 from builder.store.definitions import Definitions, Drafts
+from builder.store.names import Names, Renames
 from builder.store.runs import Manifests, Runs
 
 Body = dict[str, Any]
@@ -37,11 +38,12 @@ _RUN_GROUPS = {
 
 
 def migrate(database: Database[Document]) -> None:
+    names = Names(Renames(database))
     for old, new in _COLLECTIONS.items():
         _move(database[old], database[new])
     for name in "datasources", "datasource_revisions":
         _seal(database[name])
-    _drafts(database)
+    _drafts(database, Drafts(database, names))
     database["feeds"].delete_many({"format": {"$in": [1, 2]}})  # Places in change streams.
     for name in "containers", "container_versions":
         _rewrite(database[name], _container)
@@ -50,11 +52,11 @@ def migrate(database: Database[Document]) -> None:
         database[name].update_many({"format": {"$in": [1, 2]}}, {"$rename": renamed})
     _rewrite(database["runs"], _run)
     _rewrite(database["manifests"], _manifest)
-    _input_keys(database)
+    _input_keys(database, names)
     _rewrite(database["refreshes"], _noted)
     database["recipe_pieces"].delete_many({"format": 2})  # Only a cache.
     _rewrite(database["audit_trail_entries"], _audit_entry)
-    audit = Audit(database)
+    audit = Audit(database, names)
     for document in database["audit_trail_entries"].find(sort=[("order", 1)]):
         with suppress(DamagedError):
             audit.note_deletion(unpack(AuditEntry, document).replace(name=document["name"]))
@@ -151,13 +153,14 @@ def _manifest(body: Body) -> None:
         output["tables"] = {MAIN_TABLE: table} if output["origin"] else {}
 
 
-def _input_keys(database: Database[Document]) -> None:
+def _input_keys(database: Database[Document], names: Names) -> None:
     """Inputs that give the live rows stay current, and those of a cancelled run stay unpublished."""
-    containers, mappings, runs = Containers(database).ids(), Mappings(database).ids(), Runs(database)
+    containers, mappings = Containers(database, names).ids(), Mappings(database, names).ids()
+    runs = Runs(database, names)
     for state in database["states"].find({"format": 2}):
         with suppress(DamagedError):
-            saved = Definitions(database).find(state["_id"])
-            if saved and (live := Manifests(database).find(state.get("manifest"))):
+            saved = Definitions(database, names).find(state["_id"])
+            if saved and (live := Manifests(database, names).find(state.get("manifest"))):
                 inputs = Inputs.of(saved, containers, mappings, live.inputs.zone)
                 model = saved.tableau_model.model_dump(exclude_defaults=True)
                 old = digest(inputs.fingerprint, inputs.containers, *([digest(model)] if model else []))
@@ -176,9 +179,9 @@ def _notes(texts: Iterable[str]) -> list[Body]:
     return [EARLIER_RELEASE.note(text).model_dump(exclude_defaults=True) for text in texts]
 
 
-def _drafts(database: Database[Document]) -> None:
+def _drafts(database: Database[Document], drafts: Drafts) -> None:
     """Both kinds are one, whose base is what was saved instead of its number or digest."""
-    drafts, recipes = Drafts(database), database["recipe_drafts"]
+    recipes = database["recipe_drafts"]
     for document in list(database["drafts"].find({"toml": {"$exists": True}})):
         saved = database["datasources"].find_one({"_id": document["name"], "revision": document["revision"]})
         with suppress(DefinitionError):

@@ -12,17 +12,8 @@ from builder.model.runs.completeness import Completion, GroupStatus
 from builder.model.runs.manifests import Manifest
 from builder.model.runs.outputs import Receipt
 from builder.model.runs.run import Run, Status
-from builder.store.base import (
-    Document,
-    OwnCollection,
-    Repository,
-    delete_each,
-    find_one,
-    pack,
-    rewrite,
-    unpack,
-)
-from builder.store.renames import Rename
+from builder.store.base import Document, OwnCollection, delete_each, find_one, pack, unpack
+from builder.store.names import Naming
 
 _LASTING = ["queued", "running", "waiting", "rejected"]
 """Later runs are searched for what a rejected one had."""
@@ -30,12 +21,13 @@ _NEWEST_FIRST = [("order", -1)]
 _LATEST_FIRST = {"datasource": 1, "started": -1, "order": -1}
 
 
-class Runs(Repository):
+class Runs(Naming):
+    _subject = "datasource"
     _orders = _NEWEST_FIRST, [("datasource", 1), *_NEWEST_FIRST], list(_LATEST_FIRST.items())
     _collection = OwnCollection("runs", IndexModel("status"), *map(IndexModel, _orders))
 
     def find(self, id: str) -> Run | None:
-        return find_one(self._collection, {"_id": {"$eq": id}}, Run)
+        return self._find_one(self._collection, {"_id": {"$eq": id}}, Run)
 
     def get(self, id: str) -> Run:
         if (run := self.find(id)) is None:
@@ -50,29 +42,29 @@ class Runs(Repository):
         *,
         tolerant: bool = False,
     ) -> list[Run]:
-        query: Document = {} if datasource is None else {"datasource": {"$eq": datasource}}
+        query: Document = {} if datasource is None else {"datasource": {"$eq": self._id(datasource)}}
         if statuses:
             query["status"] = {"$in": list(statuses)}
         found = self._collection.find(query, sort=_NEWEST_FIRST, limit=limit or 0)
         # Gates read one datasource's runs, and must not mistake a damaged one for another kind.
-        return [_listed(d) if tolerant or datasource is None else unpack(Run, d) for d in found]
+        return [self._listed(d) if tolerant or datasource is None else self._unpack(Run, d) for d in found]
 
     def latest(self, datasource: str | None) -> dict[str, Run]:
         """The run that was started or resumed last, of one datasource or of each."""
-        query = {"datasource": {"$eq": datasource}} if datasource else {}
+        query = {"datasource": {"$eq": self._id(datasource)}} if datasource else {}
         first = {"_id": "$datasource", "run": {"$first": "$$ROOT"}}
         newest = self._collection.aggregate([{"$match": query}, {"$sort": _LATEST_FIRST}, {"$group": first}])
-        return {document["_id"]: _listed(document["run"]) for document in newest}
+        return {self._name(document["_id"]): self._listed(document["run"]) for document in newest}
 
     def add(self, run: Run, token: str | None = None) -> None:
-        self._collection.insert_one({"_id": run.id, **_document(run), "token": token, **_start(run)})
+        self._collection.insert_one({"_id": run.id, **self._document(run), "token": token, **_start(run)})
 
     def move(self, run: Run, expected: Status, token: str | None = None) -> bool:
         """Store a run whose status has changed, unless somebody else changed it first.
 
         A run that starts is given the token of its lease, and only that lease's holder can update it.
         """
-        fields = _document(run) | {"token": token, "cancel": None} | _start(run)
+        fields = self._document(run) | {"token": token, "cancel": None} | _start(run)
         result = self._collection.update_one({"_id": run.id, "status": expected}, {"$set": fields})
         return result.matched_count > 0
 
@@ -80,7 +72,7 @@ class Runs(Repository):
         """Store a running run's progress or its end."""
         unhurried = WriteConcern(w=1) if run.status == "running" else None
         collection = self._collection.with_options(write_concern=unhurried)
-        result = collection.update_one({"_id": run.id, "token": token}, {"$set": _document(run)})
+        result = collection.update_one({"_id": run.id, "token": token}, {"$set": self._document(run)})
         return result.matched_count > 0
 
     def ask_to_cancel(self, id: str, actor: str) -> None:
@@ -93,46 +85,41 @@ class Runs(Repository):
     def expired(self, before: datetime, keep: int) -> list[str]:
         """Ids of runs that ended before this time and are not among their datasource's newest `keep`."""
         ids: list[str] = []
-        for name in self._collection.distinct("datasource"):
+        for datasource in self._collection.distinct("datasource"):
             older = self._collection.find(
-                {"datasource": name}, ["status", "ended_at"], sort=_NEWEST_FIRST, skip=keep
+                {"datasource": datasource}, ["status", "ended_at"], sort=_NEWEST_FIRST, skip=keep
             )
             ids += [d["_id"] for d in older if d["status"] not in _LASTING and d["ended_at"] < before]
         return ids
-
-    def follow(self, rename: Rename, datasources: list[str]) -> None:
-        rewrite(self._collection, {"datasource": {"$in": datasources}}, Run, rename.of, _document)
 
     def delete(self, ids: list[str]) -> None:
         delete_each(self._collection, "_id", ids)
 
     def delete_all(self, datasource: str) -> None:
-        self._collection.delete_many({"datasource": datasource})
+        self._collection.delete_many({"datasource": self._id(datasource)})
 
+    def _listed(self, document: Document) -> Run:
+        """Among all datasources' runs, one whose record is damaged counts as failed and hides no other."""
+        try:
+            return self._unpack(Run, document)
+        except DamagedError as error:
+            return Run(
+                id=document["_id"],
+                datasource=self._name(document["datasource"]),
+                status="failed",
+                error=str(error),
+                created_at=datetime.fromtimestamp(document["order"], UTC),
+                ended_at=document["ended_at"],
+            )
 
-def _listed(document: Document) -> Run:
-    """Among all datasources' runs, one whose record is damaged counts as failed and hides no other."""
-    try:
-        return unpack(Run, document)
-    except DamagedError as error:
-        return Run(
-            id=document["_id"],
-            datasource=document["datasource"],
-            status="failed",
-            error=str(error),
-            created_at=datetime.fromtimestamp(document["order"], UTC),
-            ended_at=document["ended_at"],
-        )
+    def _document(self, run: Run) -> Document:
+        # BSON dates stop at milliseconds, which is too coarse to order runs by.
+        order, datasource = run.created_at.timestamp(), self._id(run.datasource)
+        return self._pack(run, datasource=datasource, status=run.status, order=order, ended_at=run.ended_at)
 
 
 def _start(run: Run) -> Document:
     return {"started": now().timestamp()} if run.active else {}
-
-
-def _document(run: Run) -> Document:
-    # BSON dates stop at milliseconds, which is too coarse to order runs by.
-    order = run.created_at.timestamp()
-    return pack(run, datasource=run.datasource, status=run.status, order=order, ended_at=run.ended_at)
 
 
 class ManifestSummary(Frozen):
@@ -148,30 +135,35 @@ class ManifestSummary(Frozen):
     """Of its inputs."""
 
 
-class Manifests(Repository):
+class Manifests(Naming):
+    _subject = "datasource"
     _collection = OwnCollection("manifests")
     _files = OwnCollection("delivered_files")
 
     def find(self, id: str | None) -> Manifest | None:
-        return find_one(self._collection, {"_id": id}, Manifest) if id else None
+        return self._find_one(self._collection, {"_id": id}, Manifest) if id else None
 
     def save(self, manifest: Manifest) -> None:
-        self._collection.replace_one({"_id": manifest.id}, _manifest_document(manifest), upsert=True)
-
-    def follow(self, rename: Rename, datasources: list[str]) -> None:
-        """The outputs keep their names, since workbooks point at them."""
-        theirs = {"summary.datasource": {"$in": datasources}}
-        rewrite(self._collection, theirs, Manifest, rename.of, _manifest_document)
-        if rename.kind == "datasource":
-            self._files.update_many({"datasource": rename.old}, {"$set": {"datasource": rename.new}})
+        summary = ManifestSummary(
+            datasource=self._id(manifest.datasource),
+            created_at=manifest.created_at,
+            previous=manifest.previous,
+            origins=sorted({output.origin for output in manifest.outputs.values()}),
+            versions=[*manifest.inputs.containers.values(), *manifest.inputs.mappings.values()],
+            rows=manifest.rows,
+            key=manifest.inputs.key,
+        )
+        document = self._pack(manifest, summary=summary.model_dump())
+        self._collection.replace_one({"_id": manifest.id}, document, upsert=True)
 
     def summaries(self, ids: list[str] | None = None) -> dict[str, ManifestSummary]:
         found = self._collection.find({} if ids is None else {"_id": {"$in": ids}}, {"summary": 1})
-        return {document["_id"]: ManifestSummary(**document["summary"]) for document in found}
+        stored = {document["_id"]: ManifestSummary(**document["summary"]) for document in found}
+        return {id: each.replace(datasource=self._name(each.datasource)) for id, each in stored.items()}
 
     def note_files(self, datasource: str, target: str, receipts: Sequence[Receipt]) -> None:
         """Remember that these files or tables are ours, for longer than their datasource may last."""
-        fields = {"datasource": datasource, "target": target}
+        fields = {"datasource": self._id(datasource), "target": target}
         notes = [
             ReplaceOne({"_id": digest(r.place)}, pack(r.replace(model=TableauModel()), **fields), upsert=True)
             for r in receipts
@@ -181,11 +173,11 @@ class Manifests(Repository):
             self._files.bulk_write(notes)
 
     def owns_file(self, datasource: str, path: str) -> bool:
-        return bool(self._files.find_one({"_id": digest(path), "datasource": datasource}))
+        return bool(self._files.find_one({"_id": digest(path), "datasource": self._id(datasource)}))
 
     def file_targets(self, datasource: str) -> list[str]:
         """The identities of the targets at which it owns a file or table."""
-        return self._files.distinct("target", {"datasource": datasource})
+        return self._files.distinct("target", {"datasource": self._id(datasource)})
 
     def some_file(self, target: str) -> Receipt | None:
         """Of any file that was ever delivered to this target."""
@@ -195,52 +187,36 @@ class Manifests(Repository):
         delete_each(self._collection, "_id", ids)
 
 
-def _manifest_document(manifest: Manifest) -> Document:
-    summary = ManifestSummary(
-        datasource=manifest.datasource,
-        created_at=manifest.created_at,
-        previous=manifest.previous,
-        origins=sorted({output.origin for output in manifest.outputs.values()}),
-        versions=[*manifest.inputs.containers.values(), *manifest.inputs.mappings.values()],
-        rows=manifest.rows,
-        key=manifest.inputs.key,
-    )
-    return pack(manifest, summary=summary.model_dump())
-
-
 class _Grid(Frozen):
     groups: list[GroupStatus]
 
 
-class Completeness(Repository):
+class Completeness(Naming):
+    _subject = "datasource"
     _grids = OwnCollection("completeness")
     _completions = OwnCollection("group_completions")
 
     def grid(self, name: str) -> list[GroupStatus]:
         """As the last run found it."""
-        document = self._grids.find_one({"_id": name})
+        document = self._grids.find_one({"_id": self._id(name)})
         return unpack(_Grid, document).groups if document else []
 
     def save_grid(self, name: str, groups: Sequence[GroupStatus]) -> None:
-        self._grids.replace_one({"_id": name}, pack(_Grid(groups=list(groups))), upsert=True)
+        self._grids.replace_one({"_id": self._id(name)}, pack(_Grid(groups=list(groups))), upsert=True)
 
     def completions(self, name: str) -> list[Completion]:
-        return [unpack(Completion, document) for document in self._completions.find({"datasource": name})]
+        return [
+            unpack(Completion, document)
+            for document in self._completions.find({"datasource": self._id(name)})
+        ]
 
     def complete(self, name: str, completion: Completion) -> None:
-        id = digest(name, completion.key, completion.period)
-        self._completions.replace_one({"_id": id}, pack(completion, datasource=name), upsert=True)
+        same = {"_id": digest(self._id(name), completion.key, completion.period)}
+        self._completions.replace_one(same, pack(completion, datasource=self._id(name)), upsert=True)
 
     def withdraw(self, name: str, key: str, period: str) -> None:
-        self._completions.delete_one({"_id": digest(name, key, period)})
-
-    def follow(self, rename: Rename) -> None:
-        if grid := self.grid(rename.old):
-            self.save_grid(rename.new, grid)
-        for completion in self.completions(rename.old):
-            self.complete(rename.new, completion)
-        self.delete(rename.old)
+        self._completions.delete_one({"_id": digest(self._id(name), key, period)})
 
     def delete(self, name: str) -> None:
-        self._grids.delete_one({"_id": name})
-        self._completions.delete_many({"datasource": name})
+        self._grids.delete_one({"_id": self._id(name)})
+        self._completions.delete_many({"datasource": self._id(name)})

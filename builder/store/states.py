@@ -10,9 +10,11 @@ from typing import Any, Unpack
 from pymongo import UpdateOne
 from pymongo.database import Database
 
+from builder.model.names import Renamable
 from builder.model.runs.state import DeliveryRecord, LiveWorker, Process, State, StateChange
 from builder.settings.machine import known_dead
 from builder.store.base import FORMAT, Document, OwnCollection, Repository, check_format, pack, unpack
+from builder.store.names import Names, Naming
 
 _LEASED = {"$gt": ["$lease_until", "$$NOW"]}
 _FIELDS = dict.fromkeys([*State.model_fields, "format"], 1) | {
@@ -30,61 +32,68 @@ def _passed(field: str) -> Document:
     return {"$lte": [f"${field}", "$$NOW"]}
 
 
-class States(Repository):
-    def __init__(self, database: Database[Document], collection: str = "states") -> None:
-        super().__init__(database)
-        self._collection = database[collection]
+class States(Naming):
+    def __init__(
+        self, database: Database[Document], names: Names, collection: str, subject: Renamable | None = None
+    ) -> None:
+        super().__init__(database, names)
+        self._collection, self._subject = database[collection], subject
 
     def get(self, name: str) -> State:
-        return _state(self._collection.find_one({"_id": name}, _FIELDS) or {"_id": name})
+        return _state(name, self._collection.find_one({"_id": self._id(name)}, _FIELDS) or {})
 
     def all(self) -> dict[str, State]:
-        return {document["_id"]: _state(document) for document in self._collection.find({}, _FIELDS)}
+        found = (_state(self._name(each["_id"]), each) for each in self._collection.find({}, _FIELDS))
+        return {state.name: state for state in found}
 
     def set(self, name: str, **fields: Unpack[StateChange]) -> None:
-        self._collection.update_one({"_id": name}, {"$set": fields})
+        self._collection.update_one({"_id": self._id(name)}, {"$set": fields})
 
     def delete(self, name: str) -> None:
-        self._collection.delete_one({"_id": name})
-
-    def move(self, old: str, new: str) -> None:
-        """Both are held. The lease and the requests for a sync stay with the name."""
-        staying = "_id", "token", "owner", "lease_until", "wanted", "done", "first_wanted", "last_wanted"
-        if state := self._collection.find_one({"_id": old}, dict.fromkeys(staying, 0)):
-            self._collection.update_one({"_id": new}, {"$set": state})
-        self.delete(old)
+        self._collection.delete_one({"_id": self._id(name)})
 
     def acquire(self, name: str, token: str, owner: Process, seconds: float) -> bool:
         # An upsert cannot have $expr in its filter, so the document is made first.
-        self._collection.update_one({"_id": name}, {"$setOnInsert": {"format": FORMAT}}, upsert=True)
+        self._collection.update_one(
+            {"_id": self._id(name)}, {"$setOnInsert": {"format": FORMAT}}, upsert=True
+        )
         lease = {
             "token": {"$literal": token},
             "owner": {"$literal": owner.model_dump()},
             "lease_until": _from_now(seconds),
             "silent_since": None,
         }
-        free = {"_id": name, "$expr": _passed("lease_until")}
+        free = {"_id": self._id(name), "$expr": _passed("lease_until")}
         return bool(self._collection.update_one(free, [{"$set": lease}]).matched_count)
 
     def renew(self, name: str, token: str, seconds: float) -> bool:
         update = [{"$set": {"lease_until": _from_now(seconds)}}]
-        return bool(self._collection.update_one({"_id": name, "token": token}, update).matched_count)
+        return bool(
+            self._collection.update_one({"_id": self._id(name), "token": token}, update).matched_count
+        )
 
     def release(self, name: str, token: str) -> None:
-        self._collection.update_one({"_id": name, "token": token}, {"$unset": {"token": 1, "lease_until": 1}})
+        self._collection.update_one(
+            {"_id": self._id(name), "token": token}, {"$unset": {"token": 1, "lease_until": 1}}
+        )
 
     def holders(self) -> list[tuple[str, str, Process]]:
         """The datasource, token and owner of each lease that has not run out."""
         leases = self._collection.find({"$expr": _LEASED}, ["token", "owner"])
-        return [(lease["_id"], lease["token"], Process(**lease["owner"])) for lease in leases]
+        return [(self._name(lease["_id"]), lease["token"], Process(**lease["owner"])) for lease in leases]
 
-    def expire(self, name: str, token: str) -> None:
+    def expire(self, token: str) -> None:
         """End a dead holder's lease. Its token stays, as the sign that work was left unfinished."""
-        self._collection.update_one({"_id": name, "token": token}, {"$unset": {"lease_until": 1}})
+        self._collection.update_one({"token": token}, {"$unset": {"lease_until": 1}})
 
     def set_fenced(self, name: str, token: str, **fields: Any) -> bool:
         """Write only while `token` is the newest lease."""
-        return self._collection.update_one({"_id": name, "token": token}, {"$set": fields}).matched_count > 0
+        return (
+            self._collection.update_one(
+                {"_id": self._id(name), "token": token}, {"$set": fields}
+            ).matched_count
+            > 0
+        )
 
     def want(self, names: Iterable[str], *, at_once: bool = False) -> None:
         """Ask for a sync. Unless `at_once`, it waits for the changes to pause."""
@@ -96,7 +105,7 @@ class States(Repository):
         }
         if at_once:
             fields["sync_at"] = "$$NOW"
-        if updates := [UpdateOne({"_id": name}, [{"$set": fields}], upsert=True) for name in names]:
+        if updates := [UpdateOne({"_id": id}, [{"$set": fields}], upsert=True) for id in self._ids(names)]:
             self._collection.bulk_write(updates)
 
     def due(self, quiet: float, max_delay: float) -> list[str]:
@@ -113,25 +122,23 @@ class States(Repository):
         ]
         query = {"$expr": {"$and": [_passed("lease_until"), {"$or": reasons}]}}
         found = self._collection.find(query, ["_id"], sort=[("sync_at", -1), ("first_wanted", 1)])
-        return [document["_id"] for document in found]
+        return self._names_of(document["_id"] for document in found)
 
     def begin_sync(self, name: str, token: str) -> None:
         """Changes from now on start a burst of their own, and requests from now on a sync of their own."""
         self._collection.update_one(
-            {"_id": name, "token": token}, {"$unset": {"first_wanted": 1, "sync_at": 1}}
+            {"_id": self._id(name), "token": token}, {"$unset": {"first_wanted": 1, "sync_at": 1}}
         )
 
     def sync_at(self, name: str, at: datetime) -> None:
-        self._collection.update_one({"_id": name}, {"$min": {"sync_at": at}})
+        self._collection.update_one({"_id": self._id(name)}, {"$min": {"sync_at": at}})
 
 
-def _state(document: Document) -> State:
+def _state(name: str, document: Document) -> State:
     check_format(document)
-    document.pop("format", None)
-    deliveries = [
-        DeliveryRecord.model_validate_json(text) for text in document.pop("deliveries", {}).values()
-    ]
-    return State(name=document.pop("_id"), deliveries=deliveries, **document)
+    fields = {field: value for field, value in document.items() if field not in ("_id", "format")}
+    deliveries = [DeliveryRecord.model_validate_json(text) for text in fields.pop("deliveries", {}).values()]
+    return State(name=name, deliveries=deliveries, **fields)
 
 
 BEAT_SECONDS = 3

@@ -8,8 +8,8 @@ from pymongo import IndexModel
 from builder.model.base import new_id, now
 from builder.model.errors import DamagedError, NotFoundError
 from builder.model.triggers import Firing, FiringStatus, Trigger, as_of_text, next_time
-from builder.store.base import Document, OwnCollection, Repository, Saved, find_one, pack, rewrite, unpack
-from builder.store.renames import Rename
+from builder.store.base import Document, OwnCollection
+from builder.store.names import Naming, Saved
 
 _SAVED = {"body": {"$exists": True}}
 _READY = re.compile(r"^\s*ready\s*$", re.IGNORECASE)
@@ -25,14 +25,11 @@ class Triggers(Saved[Trigger]):
 
     def save(self, trigger: Trigger) -> None:
         """Part of a commit. A schedule that stays the same keeps its next time, even one that was missed."""
-        fields, old = pack(trigger.definition), self.find(trigger.id)
+        fields, old = self._pack(trigger.definition), self.find(trigger.id)
         if old is None or (old.schedule, old.timezone) != (trigger.schedule, trigger.timezone):
             fields["next_at"] = next_time(trigger, now())
         update = {"$set": fields, "$setOnInsert": {"status": "idle", "data_as_of": None}}
         self._collection.update_one({"_id": trigger.id}, update, upsert=True)
-
-    def follow(self, rename: Rename) -> None:
-        rewrite(self._collection, _SAVED, Trigger, rename.of)
 
     def delete(self, id: str) -> None:
         self._collection.delete_one({"_id": id})
@@ -80,7 +77,7 @@ class Triggers(Saved[Trigger]):
     def _read(self, document: Document) -> Trigger | None:
         status = str(document.get("status")).strip().lower()
         try:
-            saved = unpack(Trigger, document)
+            saved = self._unpack(Trigger, document)
         except DamagedError:
             return None
         return saved.replace(
@@ -90,26 +87,27 @@ class Triggers(Saved[Trigger]):
 
 
 _ACTIVE = {"status": {"$in": ["ready", "running"]}}
-_QUERIED = {"trigger", "status", "cause", "scripted", "revision", "datasource", "pause_seconds"}
+_QUERIED = {"trigger", "status", "cause", "scripted", "revision", "pause_seconds"}
 _NEWEST_FIRST = [("order", -1)]
 
 
-class Firings(Repository):
+class Firings(Naming):
     """The queue of firings, which is also their history."""
 
+    _subject = "datasource"
     _keys = "status", "runs", "order", ["trigger", "order"], ["datasource", "ended_at"]
     _collection = OwnCollection("firings", *map(IndexModel, _keys))
 
     def add(self, firing: Firing) -> Firing:
         """An id is stored once, so whoever is unsure after a crash can add it again."""
-        self._collection.update_one({"_id": firing.id}, {"$setOnInsert": _document(firing)}, upsert=True)
+        self._collection.update_one({"_id": firing.id}, {"$setOnInsert": self._document(firing)}, upsert=True)
         return self.get(firing.id)
 
     def advance(self, firing: Firing) -> Firing | None:
         """Store the next state. None if somebody else has stored one since this was read."""
         following = firing.replace(revision=firing.revision + 1)
         unchanged = {"_id": firing.id, "revision": firing.revision}
-        stored = self._collection.update_one(unchanged, {"$set": _document(following)}).matched_count
+        stored = self._collection.update_one(unchanged, {"$set": self._document(following)}).matched_count
         return following if stored else None
 
     def get(self, id: str) -> Firing:
@@ -118,10 +116,10 @@ class Firings(Repository):
         return firing
 
     def find(self, id: str) -> Firing | None:
-        return find_one(self._collection, {"_id": {"$eq": id}}, Firing)
+        return self._find_one(self._collection, {"_id": {"$eq": id}}, Firing)
 
     def behind_run(self, run: str) -> Firing | None:
-        return find_one(self._collection, {"runs": run}, Firing)
+        return self._find_one(self._collection, {"runs": run}, Firing)
 
     def any_active(self) -> bool:
         return self._collection.find_one(_ACTIVE, ["_id"]) is not None
@@ -131,7 +129,8 @@ class Firings(Repository):
 
     def newest(self, trigger: str | None, limit: int | None) -> list[Firing]:
         query = {} if trigger is None else {"trigger": {"$eq": trigger}}
-        return [unpack(Firing, d) for d in self._collection.find(query, sort=_NEWEST_FIRST, limit=limit or 0)]
+        found = self._collection.find(query, sort=_NEWEST_FIRST, limit=limit or 0)
+        return [self._unpack(Firing, document) for document in found]
 
     def statuses(self) -> dict[str, FiringStatus]:
         """Of the saved triggers that have a firing under way or waiting."""
@@ -154,10 +153,6 @@ class Firings(Repository):
             seen.add(datasource)
         return chosen
 
-    def follow(self, rename: Rename) -> None:
-        """One that is under way keeps its names, and asks `FormerNames`."""
-        rewrite(self._collection, {"ended_at": {"$ne": None}}, Firing, rename.of, _document)
-
     def forget(self, before: datetime, keep: int) -> None:
         """Those that ended before this time and are not among their trigger's newest `keep`."""
         for trigger in self._collection.distinct("trigger"):
@@ -170,12 +165,12 @@ class Firings(Repository):
         recent = {"datasource": document["datasource"], "ended_at": {"$gt": since}}
         return bool(document["pause_seconds"]) and self._collection.find_one(recent) is not None
 
-
-def _document(firing: Firing) -> Document:
-    return pack(
-        firing,
-        order=firing.created_at.timestamp(),
-        runs=[record.run for record in firing.actions if record.run],
-        ended_at=firing.ended_at,
-        **firing.model_dump(include=_QUERIED),
-    )
+    def _document(self, firing: Firing) -> Document:
+        return self._pack(
+            firing,
+            order=firing.created_at.timestamp(),
+            runs=[record.run for record in firing.actions if record.run],
+            ended_at=firing.ended_at,
+            datasource=firing.datasource and self._id(firing.datasource),
+            **firing.model_dump(include=_QUERIED),
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from pymongo import IndexModel
 
@@ -10,16 +10,17 @@ from builder.model.alerts import Notice, Problem
 from builder.model.base import digest, now
 from builder.model.containers.container import Container
 from builder.model.errors import DamagedError
+from builder.model.names import Renamable
 from builder.model.runs.state import Process
 from builder.model.signal_rows import TakenRow
 from builder.model.triggers import FailedFile, Firing, Health, LoadedFile, LoadedFiles
-from builder.store.base import FORMAT, OwnCollection, Repository, check_format, pack, rewrite, unpack
-from builder.store.renames import Rename
+from builder.store.base import FORMAT, Document, OwnCollection, check_format, pack, unpack
+from builder.store.names import Naming
 
 _KEPT_FAILURES = 200
 
 
-class Watches(Repository):
+class Watches(Naming):
     """Of signal tables, inboxes, links, failing triggers and the clean-up."""
 
     _health = OwnCollection("watches")
@@ -58,16 +59,20 @@ class Watches(Repository):
         recorded = {name: document[name] for name in Health.model_fields if name in document}
         return Health.model_validate(dict(watch) | recorded | {"watched": watched})
 
-    def first_seen(self, inbox: Health, subject: str) -> datetime:
-        """Since when this inbox has named this container or datasource."""
-        same = {"_id": digest("first seen", inbox.name, subject)}
-        while (document := self._health.find_one(same)) is None:
-            self._health.update_one(same, {"$setOnInsert": {"format": FORMAT, "at": now()}}, upsert=True)
-        at: datetime = document["at"]
-        return at
+    def subject(self, inbox: Health, kind: Renamable, written: str) -> str:
+        """The present name of what the inbox's settings meant by this one when it was first seen."""
+        same = {"_id": digest("subject", inbox.name, kind, written)}
+        known, history = self._health.find_one(same), self._names.history
+        if known and not history.is_spare(name := history.name(kind, known["subject"][1])):
+            return name
+        # It is new, or meant nothing until a rename gave this name to something.
+        fields = {"format": FORMAT, "subject": [kind, history.id(kind, written)]}
+        self._health.replace_one(same, fields, upsert=True)
+        return written
 
-    def follow(self, rename: Rename) -> None:
-        rewrite(self._health, {"failed_trigger": {"$exists": True}}, Firing, rename.of)
+    def forget_subject(self, kind: Renamable, name: str) -> None:
+        """Inboxes that had it go by the name in their settings again."""
+        self._health.delete_many({"subject": [kind, self._id(name, kind)]})
 
     def loaded(self, inbox: Health) -> list[LoadedFile]:
         """A damaged record counts as none: it only serves to notice a copy that goes on."""
@@ -92,7 +97,7 @@ class Watches(Repository):
         return {d["version"]: d["link_error"] for d in self._health.find({"link_error": {"$exists": True}})}
 
     def trigger_failed(self, firing: Firing) -> None:
-        fields = pack(firing, failed_trigger=firing.trigger)
+        fields = self._pack(firing, failed_trigger=firing.trigger)
         self._health.replace_one({"_id": digest("trigger", firing.trigger)}, fields, upsert=True)
 
     def trigger_recovered(self, trigger: str) -> None:
@@ -100,7 +105,8 @@ class Watches(Repository):
 
     def failed_firings(self) -> list[Firing]:
         """The last failure of each trigger that has not recovered."""
-        return [unpack(Firing, d) for d in self._health.find({"failed_trigger": {"$exists": True}})]
+        found = self._health.find({"failed_trigger": {"$exists": True}})
+        return [self._unpack(Firing, document) for document in found]
 
     def clean_up_ended(self, error: str | None) -> None:
         self._health.replace_one({"_id": digest("clean-up")}, {"format": FORMAT, "error": error}, upsert=True)
@@ -128,33 +134,26 @@ _SENDING = timedelta(minutes=2)
 """After this long, whoever took a notice is assumed to have died."""
 
 
-class Notices(Repository):
+class Notices(Naming):
     """The problems that people have been told of, and the notices that have not reached them yet."""
 
     _announced = OwnCollection("alerts_announced")
     _outbox = OwnCollection("alert_outbox", IndexModel("created_at", expireAfterSeconds=_KEPT_SECONDS))
 
     def announced(self) -> list[Problem]:
-        return [unpack(Problem, document) for document in self._announced.find()]
+        return [self._unpack(Problem, document) for document in self._announced.find()]
 
     def open(self, problem: Problem) -> bool:
         """True for only one of the processes that try, and again for each further occasion."""
-        fields = pack(problem, occasion=problem.occasion)
-        if self._announced.update_one({"_id": problem.id}, {"$setOnInsert": fields}, upsert=True).did_upsert:
+        same, fields = self._key(problem), self._pack(problem, occasion=problem.occasion)
+        if self._announced.update_one(same, {"$setOnInsert": fields}, upsert=True).did_upsert:
             return True
-        earlier = {"_id": problem.id, "occasion": {"$ne": problem.occasion}}
+        earlier = same | {"occasion": {"$ne": problem.occasion}}
         return bool(problem.occasion and self._announced.update_one(earlier, {"$set": fields}).matched_count)
 
     def close(self, problem: Problem) -> bool:
         """True for only one of the processes that try."""
-        return bool(self._announced.delete_one({"_id": problem.id}).deleted_count)
-
-    def follow(self, rename: Rename) -> None:
-        """A problem that has been announced goes on under the new name."""
-        for problem in self.announced():
-            if (renamed := rename.of(problem)).id != problem.id:
-                self._announced.replace_one({"_id": renamed.id}, pack(renamed), upsert=True)
-                self.close(problem)
+        return bool(self._announced.delete_one(self._key(problem)).deleted_count)
 
     def add(self, notice: Notice) -> None:
         at = now()
@@ -186,3 +185,6 @@ class Notices(Repository):
 
     def waiting(self) -> int:
         return self._outbox.count_documents({})
+
+    def _key(self, problem: Problem) -> Document:
+        return {"_id": self._names.as_ids().of(problem).id}

@@ -7,7 +7,6 @@ from builder.model.definitions.datasource import Datasource, difference
 from builder.model.display import Listing
 from builder.model.errors import ConflictError, NotFoundError, not_found
 from builder.model.recipes.recipe import Recipe
-from builder.store.renames import Rename
 from builder.workspace.access.operations import Operations, operation
 from builder.workspace.containers.recipes import Recipes
 from builder.workspace.datasources import Datasources
@@ -30,11 +29,7 @@ class Audit(Operations):
 
         `loosely` also finds part of a name, another letter case and a former name.
         """
-        renames = self._store.former_names.newest() if loosely and name else []
-        also = [each.new for each in renames if str(name).casefold() in each.old.casefold()]
-        entries = self._store.audit.newest(
-            kind=kind, name=name, actor=actor, limit=limit, loosely=loosely, also=also
-        )
+        entries = self._store.audit.newest(kind=kind, name=name, actor=actor, limit=limit, loosely=loosely)
         return Listing(entries, "Audit trail", "at actor action kind name detail")
 
     @operation("viewer", promised=True)
@@ -69,13 +64,7 @@ class Audit(Operations):
             raise ConflictError("Only a change to a recipe or a datasource that still exists can be undone.")
         if change.revision:
             return self.revision(name, change.revision - 1)
-        recipe = Recipe.from_toml(change.before)
-        present = {
-            old: self._store.former_names.present("container", old, change.at) for old in recipe.inputs
-        }
-        for old, new in present.items():
-            recipe = Rename(kind="container", old=old, new=new).of(recipe) if old != new else recipe
-        return recipe.replace(name=name)
+        return Recipe.from_toml(change.before).replace(name=name)
 
     @operation("editor")
     def revision(self, name: str, number: int) -> Datasource:

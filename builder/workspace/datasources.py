@@ -111,7 +111,8 @@ class Datasources(Operations):
         """Its runs, revisions, drafts and triggers follow. What is published keeps its name."""
         entry = trail.entry("renamed", "datasource", new_name, f"It was `{name}`.", "none")
         renaming.rename(self._runtime, "datasource", name, new_name, entry)
-        return self.get(new_name)
+        with self._store.names.anew():
+            return self.get(new_name)
 
     @operation("admin", promised=True)
     def unpublish(
@@ -144,14 +145,14 @@ class Datasources(Operations):
                 discard_staging(self._runtime, run.id)
             store.runs.delete_all(name)
             store.completeness.delete(name)
-            store.former_names.forget("datasource", name)
+            store.watches.forget_subject("datasource", name)
             store.states.delete(name)
 
     @contextmanager
     def _holding(self, name: str) -> Iterator[Lease]:
         self._store.definitions.require(name)
         with showing_progress() as progress, leased(self._runtime, name, progress) as lease:
-            self._store.definitions.require(name)  # The lease's last holder may have renamed it.
+            self._store.definitions.require(name)  # The lease's last holder may have deleted it.
             yield lease
 
 

@@ -9,10 +9,9 @@ from builder.model.base import now, require_name, silent
 from builder.model.definitions.datasource import Datasource
 from builder.model.editing.drafts import Content, Draft, DraftKind, DraftRecipe, to_text, unused
 from builder.model.errors import ConflictError, not_found
+from builder.model.names import Renamable
 from builder.runtime.lease import leased
 from builder.runtime.runtime import Runtime
-from builder.store.definitions import renamed_draft
-from builder.store.renames import Renamable
 from builder.workspace.access.operations import Operations, operation
 from builder.workspace.containers.recipes import Recipes
 from builder.workspace.datasources import Datasources
@@ -101,8 +100,9 @@ class Drafts(Generic[Content], Operations, ABC):  # `Operations` ends the chain 
 
     def _after_renames(self, seen: Draft[Content]) -> Draft[Content]:
         """A page may have been drawn before a rename, which is no change by somebody else."""
-        for rename in self._store.former_names.newest() if self._is_overtaken(seen) else ():
-            if (renamed := renamed_draft(seen, rename)) != seen and not self._is_overtaken(renamed):
+        names = self._store.names
+        for number in reversed(range(names.history.number if self._is_overtaken(seen) else 0)):
+            if (renamed := names.since(number).of(seen)) != seen and not self._is_overtaken(renamed):
                 return self._own(renamed.name) or renamed
         return seen
 

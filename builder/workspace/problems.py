@@ -17,7 +17,6 @@ from builder.model.triggers import FailedFile, Firing, Health
 from builder.model.wording import listing
 from builder.recipes.refresh import recipe_health
 from builder.runtime import notifications
-from builder.runtime.lease import holding_names
 from builder.runtime.runtime import Runtime
 
 _ONE_AT_A_TIME = Lock()
@@ -184,16 +183,14 @@ def announce(runtime: Runtime, record: Callable[[], None] = lambda: None) -> lis
 
     `record` stores a failure or a recovery first, so that its warnings come back here and to no other thread.
     """
-    with _ONE_AT_A_TIME:
+    with _ONE_AT_A_TIME, runtime.store.names.fixed():
         record()
-        return _tell_news(runtime) if any(_news(runtime)) else []
+        return _tell_news(runtime, *_news(runtime))
 
 
-def _tell_news(runtime: Runtime) -> list[str]:
+def _tell_news(runtime: Runtime, begun: list[Problem], ended: list[Problem]) -> list[str]:
     notices, warnings = runtime.store.notices, []
-    with holding_names(runtime):  # What was read across a rename would seem to have ended.
-        begun, ended = _news(runtime)
-        begun, ended = list(filter(notices.open, begun)), list(filter(notices.close, ended))
+    begun, ended = list(filter(notices.open, begun)), list(filter(notices.close, ended))
     for problem in begun:
         word = {"overdue": "overdue", "question": "waiting"}.get(problem.kind, "failed")
         subject = f"[Hyper Builder] {problem.subject}: {word}"

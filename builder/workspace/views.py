@@ -51,8 +51,13 @@ class Views(Operations):
     @operation("viewer")
     def new_name(self, name: str, kind: str = "container") -> str | None:
         """The present name of a container, a recipe or a datasource that has been renamed."""
+        store, history = self._store, self._store.names.history
         former = "container" if kind == "recipe" else kind, name
-        return next((r.new for r in self._store.former_names.newest() if (r.kind, r.old) == former), None)
+        for rename, id in history.bearers():
+            if (rename.kind, rename.old) == former:
+                saved = store.containers if rename.kind == "container" else store.definitions
+                return present if (present := history.name(rename.kind, id)) in saved.names() else None
+        return None
 
     @operation("viewer")
     def withheld(self) -> Withheld:

@@ -1,9 +1,11 @@
+from contextlib import nullcontext
+
 import pytest
 
 import builder
 from builder import BuilderError
 from builder.recipes import refresh
-from tests.support import cli, column_of, media, spend
+from tests.support import cli, column_of, media, rows_of, spend
 
 
 def test_history_datasources_and_triggers_follow_a_rename(connect):
@@ -124,11 +126,71 @@ def test_work_that_is_overtaken_does_not_bring_the_old_name_back(ws, orders, mon
         return switch(old, new)
 
     monkeypatch.setattr(ws.runtime.store.containers, "switch", overtaken)
-    with pytest.raises(BuilderError, match=r"renamed or deleted|no container"):
+    refused = pytest.raises(BuilderError, match=r"just been deleted|no container")
+    with refused if change == "delete" else nullcontext():
         {
             "link": lambda: ws.containers.link("orders", orders.full_name),
             "refresh": lambda: ws.containers.refresh("orders"),
             "append": lambda: ws.containers.append("orders", spend(("Dune", 7, 8))),
             "restore": lambda: ws.containers.restore("orders", 1),
         }[work]()
-    assert [each.name for each in ws.containers.list()] == (["sales"] if change == "rename" else [])
+    rows = {"append": 3, "restore": 1}.get(work, 2)
+    assert {each.name: each.rows for each in ws.containers.list()} == (
+        {"sales": rows} if change == "rename" else {}
+    )
+
+
+def test_a_container_that_is_created_as_another_takes_its_name_is_refused(ws, monkeypatch):
+    media(ws)
+    switch = ws.runtime.store.containers.switch
+
+    def overtaken(old, new):
+        ws.containers.rename("tv", "video")
+        return switch(old, new)
+
+    monkeypatch.setattr(ws.runtime.store.containers, "switch", overtaken)
+    with pytest.raises(BuilderError, match="renamed to or from `video`"):
+        ws.containers.put("video", spend(("Dune", 7, 8)))
+    assert {each.name: each.rows for each in ws.containers.list()} == {"radio": 1, "video": 2}
+
+
+def test_a_rename_writes_nothing_that_uses_the_container(ws):
+    def stored():
+        database, own = ws.runtime.store.database, {"rename_records", "audit_trail_entries", "work_leases"}
+        names = ws.runtime.store.collections - own - {"commits_under_way"}
+        return {name: list(database[name].find()) for name in names}
+
+    ws.build(media(ws).name)
+    ws.containers.derive("copy", "tv")
+    before = stored()
+    ws.containers.rename("tv", "television")
+    assert stored() == before and ws.recipes.get("copy").input == "television"
+
+
+def test_names_can_be_swapped_and_used_again(ws):
+    ws.build(media(ws).name)
+    for old, new in ("tv", "spare"), ("radio", "tv"), ("spare", "radio"):
+        ws.containers.rename(old, new)
+    ws.containers.put("spare", spend(*[("Dune", 7, 8)] * 5))
+    assert {each.name: each.rows for each in ws.containers.list()} == {"radio": 2, "spare": 5, "tv": 1}
+    assert {s.container: s.label for s in ws.datasources.get("Media").sources} == {
+        "radio": "tv",
+        "tv": "radio",
+    }
+    assert ws.status()[0].status == "current" and ws.containers.used_by("spare") == []
+    ws.containers.append("radio", spend(("Core", 5, 6)))
+    assert column_of(ws.build("Media").path, "container_id").count("tv") == 6
+
+
+def test_a_deleted_containers_name_can_be_taken_over(ws):
+    saved = media(ws)
+    first = rows_of(ws.build("Media").path)
+    ws.build(ws.datasources.save(saved.replace(sources=saved.sources[:1])).name)
+    ws.containers.delete("radio")
+    ws.containers.rename("tv", "radio")
+    assert [version.rows for version in ws.containers.history("radio")] == [2]
+    entries = [(entry.action, entry.name, entry.present_name) for entry in ws.audit.list("radio")]
+    assert {("deleted", "radio", None), ("uploaded", "tv", "radio")} < set(entries)
+    assert rows_of(ws.rollback("Media").path) == first
+    with pytest.raises(BuilderError, match=r"`radio \(former"):
+        ws.audit.revert("Media", 1)

@@ -11,7 +11,7 @@ def test_an_overtaken_holder_can_neither_write_nor_free_the_lease(ws):
     states = ws.runtime.store.states
     stalled, successor = Lease(ws.runtime, "Media"), Lease(ws.runtime, "Media")
     assert stalled.acquire() and not successor.acquire()
-    states.expire("Media", stalled.token)
+    states.expire(stalled.token)
     assert successor.acquire()
     successor.set(manifest="newer")
 

@@ -57,7 +57,7 @@ def test_a_containers_rename_that_is_killed_leaves_one_name(ws):
     ws.containers.derive("copy", "tv")
     ws.build("Media")
     name = "tv"
-    for number, write in enumerate(["delete containers", "update manifests", "insert former_names"]):
+    for number, write in enumerate(["update rename_records", "update audit_trail_entries"]):
         killed(write, "rename", name, f"tv{number}")
         name = f"tv{number}" if ws.runtime.store.standalone else name
         assert names(ws.containers) == ["copy", "radio", name]
@@ -71,7 +71,7 @@ def test_a_containers_rename_that_is_killed_leaves_one_name(ws):
 def test_a_datasources_rename_that_is_killed_leaves_one_name(ws):
     first, name = ws.build(media(ws).name), "Media"
     ws.triggers.save(builder.Trigger(id="nightly", actions=[{"build": name}]))
-    for number, write in enumerate(["delete states", "delete datasources", "update triggers"]):
+    for number, write in enumerate(["update rename_records", "update datasources"]):
         killed(write, "rename-datasource", name, f"Spend{number}")
         name = f"Spend{number}" if ws.runtime.store.standalone else name
         assert names(ws.datasources) == [ws.triggers.get("nightly").actions[0].build] == [name]
@@ -106,10 +106,10 @@ def test_an_import_that_is_killed_stores_all_or_nothing(ws, tmp_path):
 def test_a_commit_that_is_finished_by_another_keeps_drafts_and_is_recorded_once(ws):
     drafts, name = ws.drafts("somebody"), media(ws).name
     drafts.edit(drafts.open(name), lambda old: old.replace(description="Mine"))
-    for number, write in enumerate(["update drafts", "delete drafts", "delete commits_under_way"]):
-        if ws.runtime.store.standalone or "drafts" in write:
+    for number, write in enumerate(["update audit_trail_entries", "delete commits_under_way"]):
+        if ws.runtime.store.standalone or "audit" in write:
             killed(write, "rename-datasource", name, f"Spend{number}")
         [name] = names(ws.datasources)
         assert (drafts.names(), drafts.open(name).present.description) == ([name], "Mine")
     renames = [entry for entry in ws.audit.list(name) if entry.action == "renamed"]
-    assert len(renames) == (3 if ws.runtime.store.standalone else 0)
+    assert len(renames) == (2 if ws.runtime.store.standalone else 0)

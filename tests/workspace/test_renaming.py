@@ -53,17 +53,34 @@ def test_definitions_and_their_revisions_follow_a_container(ws):
     assert ws.views.users(container="television") == ["Media"]
 
 
-def test_a_save_that_a_rename_overtakes_is_refused(ws, monkeypatch):
+@pytest.mark.parametrize("renamed", ["container", "datasource"])
+def test_a_save_that_a_rename_overtakes(ws, monkeypatch, renamed):
     other = media(ws).replace(name="Other")
 
     def commit(*arguments, really=datasources.commit):
-        ws.containers.rename("tv", "television")
+        ws.containers.rename("tv", "video") if renamed == "container" else ws.datasources.rename(
+            "Media", "Other"
+        )
         really(*arguments)
 
     monkeypatch.setattr(datasources, "commit", commit)
-    with pytest.raises(builder.BuilderError, match="`tv` has just been renamed"):
+    if renamed == "container":
         ws.datasources.save(other)
-    assert [each.name for each in ws.datasources.list()] == ["Media"] and not ws.audit.list("Other")
+        assert ws.datasources.get("Other").containers == ["video", "radio"]
+    else:
+        with pytest.raises(builder.BuilderError, match="renamed to or from `Other`"):
+            ws.datasources.save(other)
+        assert [each.name for each in ws.datasources.list()] == ["Other"]
+
+
+def test_a_name_that_was_given_up_is_free_in_any_letter_case(ws):
+    saved = media(ws)
+    ws.build("Media")
+    ws.datasources.rename("Media", "Spend")
+    ws.datasources.save(saved.replace(name="MEDIA"))
+    assert [(line.name, line.status) for line in ws.status()] == [("MEDIA", "new"), ("Spend", "current")]
+    with pytest.raises(builder.BuilderError, match="`Spend` only in letter case"):
+        ws.datasources.save(saved.replace(name="spend"))
 
 
 def test_a_recipes_draft_follows_its_name_and_its_inputs(ws):

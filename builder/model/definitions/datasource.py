@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date, datetime, timezone
 from difflib import unified_diff
 from typing import Annotated, Any, Literal, Self
@@ -101,6 +101,13 @@ class Source(Authored):
     def name(self) -> str:
         """Unique among a datasource's sources."""
         return self.label or self.container
+
+    def renamed(self, container: str) -> Self:
+        """With another name for its container. The label keeps what `container_id` says."""
+        if container == self.container:
+            return self
+        label = None if self.name == container else self.name
+        return self.model_copy(update={"container": container, "label": label})
 
 
 class Checks(Authored):
@@ -241,6 +248,17 @@ class Datasource(Authored):
         """The names of those that any of its tables reads."""
         related = [table.container for table in self.tables.values()]
         return list(dict.fromkeys([*(source.container for source in self.sources), *related]))
+
+    def renamed(self, name: str, container: Callable[[str], str]) -> Self:
+        """The same under another name, and with what `container` makes of each container's."""
+        rights = self.entitlements
+        fields = {
+            "name": name,
+            "sources": [source.renamed(container(source.container)) for source in self.sources],
+            "related": [t.model_copy(update={"container": container(t.container)}) for t in self.related],
+            "entitlements": rights and rights.model_copy(update={"container": container(rights.container)}),
+        }
+        return self.model_copy(update=fields)
 
     @property
     def tableau_model(self) -> TableauModel:

@@ -142,7 +142,7 @@ class DraftRecipe(Frozen):
         return self.replace(steps=[changed(step) if step.id == id else step for step in self.steps])
 
     def following(self, renamed: Recipe, container: Callable[[str], str]) -> Self:
-        """After a container's rename, which has made `renamed` of its `trial`."""
+        """After containers' renames, which have made `renamed` of its `trial`."""
 
         def followed(step: DraftStep, before: DraftStep, after: DraftStep) -> DraftStep:
             if step.finished:

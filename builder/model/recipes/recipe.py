@@ -3,7 +3,7 @@
 import functools
 import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from graphlib import CycleError, TopologicalSorter
@@ -101,13 +101,16 @@ class Recipe(Authored):
         """Of the JSON text, because the order of a step's columns matters and `==` overlooks it."""
         return digest(self.model_dump_json(exclude={"name", "tests"}))
 
-    def renamed(self, old: str, new: str) -> Self:
-        """The same recipe after a container, its own or another, has been renamed."""
+    def renamed(self, container: Callable[[str], str]) -> Self:
+        """The same recipe with what `container` makes of each container's name, its own included."""
+        named = [self.name, self.input, *(name for step in self.steps for name in step.containers)]
+        if named == list(map(container, named)):
+            return self
         return self.replace(
-            name=new if self.name == old else self.name,
-            input=new if self.input == old else self.input,
-            steps=[step.renamed(old, new) for step in self.steps],
-            tests=[test.renamed(old, new) for test in self.tests],
+            name=container(self.name),
+            input=container(self.input),
+            steps=[step.renamed(container, self.input) for step in self.steps],
+            tests=[test.renamed(container) for test in self.tests],
         )
 
     def with_answers_of(self, saved: "Recipe | None") -> Self:

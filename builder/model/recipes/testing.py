@@ -1,5 +1,6 @@
 """A recipe's tests, and how each has turned out."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -36,9 +37,9 @@ class RecipeTest(Authored):
     types: dict[str, dict[str, TypeText]] = {}
     """By container, the types of columns whose rows do not show them."""
 
-    def renamed(self, old: str, new: str) -> Self:
-        """The same test after a container has been renamed."""
-        given, types = ({new if n == old else n: v for n, v in by.items()} for by in (self.given, self.types))
+    def renamed(self, container: Callable[[str], str]) -> Self:
+        """The same test with what `container` makes of each container's name."""
+        given, types = ({container(name): v for name, v in by.items()} for by in (self.given, self.types))
         return self.replace(given=given, types=types)
 
     def to_toml(self) -> str:

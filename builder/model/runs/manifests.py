@@ -53,8 +53,10 @@ class Inputs(Frozen):
 
     @property
     def key(self) -> str:
+        """It is stored, so it holds no name that a rename changes."""
+        pinned = self.datasource.renamed("", lambda name: self.containers.get(name, name))
         model = self.datasource.tableau_model.model_dump(exclude_defaults=True)
-        return digest(self.fingerprint, self.containers, model)
+        return digest(fingerprint(pinned), self.mappings, self.zone, model)
 
 
 class PublishedSource(Frozen):

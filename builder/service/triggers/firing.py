@@ -108,7 +108,7 @@ class FiringRunner:
             if self._store.runs.find(id) is None:
                 with acting(actor=f"trigger {self._firing.trigger}"):
                     self._ws.runs.queue(
-                        self._store.former_names.present("datasource", action.name, self._firing.created_at),
+                        action.name,
                         id=id,
                         cause="trigger",
                         full=action.full,
@@ -135,7 +135,6 @@ class FiringRunner:
 
     def _refresh(self, name: str) -> _Ending:
         """Where a build follows, its run waits, and only for the questions that concern it."""
-        name = self._store.former_names.present("container", name, self._firing.created_at)
         before = self._ws.containers.get(name)
         with acting(actor=f"trigger {self._firing.trigger}", progress=silent):
             refresh(self._ws.runtime, [name])
@@ -243,7 +242,8 @@ class Queues:
                     if (firing := self._store.firings.up_next().get(id)) is None:
                         return
                     lease.check()
-                    FiringRunner(self._ws, self._store.firings.get(firing), stop).carry_out()
+                    with self._store.names.fixed():
+                        FiringRunner(self._ws, self._store.firings.get(firing), stop).carry_out()
         except Exception as error:  # The firing stays stored, and is taken up again.
             log_fault(error, "firing.interrupted", trigger=id)
             stop.wait(self._runtime.settings.worker.retry_seconds)

@@ -15,7 +15,7 @@ from threading import Event
 from urllib.parse import quote, unquote, unquote_to_bytes
 
 from builder import readers
-from builder.ingest.renaming import INBOX_LEASE, with_present_names
+from builder.ingest.renaming import with_present_names
 from builder.ingest.versions import building_on, switch
 from builder.model.base import new_id, now, silent
 from builder.model.codes import UNFINISHED_FILE
@@ -58,9 +58,13 @@ class Inbox:
         keep_checking(self._runtime, watches, lambda: self.check(stop), seconds, stop)
 
     def check(self, stop: Event) -> None:
+        with self._runtime.store.names.fixed():
+            self._check(stop)
+
+    def _check(self, stop: Event) -> None:
         try:
             self._folder.mkdir(exist_ok=True)
-            self._follow_renames()
+            self._rules = [with_present_names(self._runtime.store, rule) for rule in self._written]
             files, stuck = self._scanner.settled(lambda rule: self._loaded(rule).replaced_size())
             for file, obstacle in stuck.items():
                 self._note(file, f"It has waited for an hour, since {obstacle}.", failed=True)
@@ -73,10 +77,9 @@ class Inbox:
             ) from None
 
     def _take_all(self, files: list[Path], stop: Event) -> None:
-        with try_lease(self._runtime, f"{INBOX_LEASE}{self._folder}") as lease:
+        with try_lease(self._runtime, f"inbox:{self._folder}") as lease:
             if lease is None:
                 return
-            self._follow_renames()  # Again, now that a rename has to wait.
             for rule in self._rules:
                 for grown in self._loaded(rule).grown():
                     self._fail_grown(rule, grown)
@@ -86,9 +89,6 @@ class Inbox:
                 lease.check()
                 if not stop.is_set() and self._scanner.is_unchanged(file) and (taken := self._take(file)):
                     self._handle(taken)
-
-    def _follow_renames(self) -> None:
-        self._rules = [with_present_names(self._runtime.store, rule) for rule in self._written]
 
     def _fail_grown(self, rule: InboxSettings, grown: LoadedFile) -> None:
         loaded = self._loaded(rule)

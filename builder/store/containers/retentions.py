@@ -4,7 +4,7 @@ from builder.store.base import FORMAT, OwnCollection, Repository
 
 
 class Retentions(Repository):
-    """By lineage, so that neither a rename nor a writer of the next version can lose one."""
+    """By lineage, so that no writer of the next version can lose one."""
 
     _collection = OwnCollection("retentions")
 

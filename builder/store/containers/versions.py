@@ -1,4 +1,4 @@
-"""Named values with a history: a pointer document per name, and an archive of what it pointed at."""
+"""Named values with a history: a pointer document for each, and an archive of what it pointed at."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -14,18 +14,8 @@ from builder.model.containers.container import Container, ContainerSummary
 from builder.model.definitions.mappings import Mapping
 from builder.model.errors import DamagedError, NotFoundError, not_found
 from builder.model.recipes.given import use
-from builder.store.base import (
-    Document,
-    OwnCollection,
-    Repository,
-    delete_each,
-    find_one,
-    pack,
-    rewrite,
-    translated,
-    unpack,
-)
-from builder.store.renames import Rename
+from builder.store.base import Document, OwnCollection, delete_each, translated
+from builder.store.names import Naming
 
 Version = TypeVar("Version", Container, Mapping)
 
@@ -38,7 +28,7 @@ class Readable(NamedTuple):
     """What to say of each."""
 
 
-class _Versioned(Repository, Generic[Version]):
+class _Versioned(Naming, Generic[Version]):
     """A version is archived before the pointer leaves it, so no step needs a transaction."""
 
     _kind: type[Version]
@@ -47,14 +37,14 @@ class _Versioned(Repository, Generic[Version]):
     _archive: OwnCollection
 
     def names(self) -> list[str]:
-        return sorted(self._current.distinct("_id"), key=str.casefold)
+        return sorted(self._names_of(self._current.distinct("_id")), key=str.casefold)
 
     def ids(self) -> dict[str, str]:
         """The id of each name's present version."""
-        return {document["_id"]: document["id"] for document in self._current.find({}, {"id": 1})}
+        return {self._name(document["_id"]): document["id"] for document in self._current.find({}, {"id": 1})}
 
     def find(self, name: str) -> Version | None:
-        return find_one(self._current, {"_id": {"$eq": name}}, self._kind)
+        return self._find_one(self._current, {"_id": {"$eq": self._id(name)}}, self._kind)
 
     def get(self, name: str) -> Version:
         if (found := self.find(name)) is None:
@@ -63,20 +53,25 @@ class _Versioned(Repository, Generic[Version]):
 
     def several(self, names: Iterable[str]) -> dict[str, Version]:
         """Those of these names that exist."""
-        return {d["_id"]: unpack(self._kind, d) for d in self._current.find({"_id": {"$in": list(names)}})}
+        found = self._current.find({"_id": {"$in": self._ids(names)}})
+        return {self._name(document["_id"]): self._unpack(self._kind, document) for document in found}
 
     def pinned(self, name: str, id: str) -> Version:
-        document = self._current.find_one({"_id": name, "id": id}) or self._archive.find_one({"_id": id})
-        if (document := document or self._current.find_one({"id": id})) is None:  # It may have a new name.
+        present = self._current.find_one({"_id": self._id(name), "id": id})
+        # Records of format 2 may have a name that the container has given up.
+        document = present or self._archive.find_one({"_id": id}) or self._current.find_one({"id": id})
+        if document is None:
             raise NotFoundError(f"The version of {self._noun} `{name}` that is needed has been cleaned up.")
-        return unpack(self._kind, document).replace(name=name)
+        return self._unpack(self._kind, document).replace(name=name)
 
     def switch(self, old: Version | None, new: Version) -> bool:
         """Point at `new`. Returns False, changing nothing, if the pointer has left `old` meanwhile."""
-        document = self._document(new) | {"_id": new.name}
+        document = self._document(new) | {"_id": self._id(new.name)}
         if old is not None:
             self.keep(old)
-            return bool(self._current.replace_one({"_id": new.name, "id": old.id}, document).matched_count)
+            return bool(self._current.replace_one(self._pointing_at(old), document).matched_count)
+        if self._subject:
+            self._names.require_unmoved(self._subject, [new.name])
         try:
             self._current.insert_one(document)
         except DuplicateKeyError:
@@ -90,12 +85,12 @@ class _Versioned(Repository, Generic[Version]):
 
     def keep(self, version: Version) -> None:
         """Archive a version, with a full retention period ahead of it."""
-        document = self._document(version) | {"name": version.name, "archived_at": now()}
+        document = self._document(version) | {"name": self._id(version.name), "archived_at": now()}
         self._archive.replace_one({"_id": version.id}, document, upsert=True)
 
     def delete(self, version: Version) -> bool:
         self.keep(version)
-        return bool(self._current.delete_one({"_id": version.name, "id": version.id}).deleted_count)
+        return bool(self._current.delete_one(self._pointing_at(version)).deleted_count)
 
     def expired(self, before: datetime, keep: int) -> list[str]:
         """Ids of archived versions that are old and not among a name's newest `keep`."""
@@ -113,8 +108,11 @@ class _Versioned(Repository, Generic[Version]):
     def forget(self, ids: list[str], before: datetime) -> None:
         delete_each(self._archive, "_id", ids, archived_at={"$lt": before})
 
+    def _pointing_at(self, version: Version) -> Document:
+        return {"_id": self._id(version.name), "id": version.id}
+
     def _document(self, version: Version) -> Document:
-        return pack(version, id=version.id, version=version.version)
+        return self._pack(version, id=version.id, version=version.version)
 
 
 class Mappings(_Versioned[Mapping]):
@@ -125,7 +123,7 @@ class Mappings(_Versioned[Mapping]):
 
 class Containers(_Versioned[Container]):
     _kind = Container
-    _noun = "container"
+    _noun = _subject = "container"
     _current = OwnCollection("containers")
     _archive = OwnCollection(
         "container_versions",
@@ -135,19 +133,19 @@ class Containers(_Versioned[Container]):
 
     def summaries(self) -> list[ContainerSummary]:
         fields = [name for name in ContainerSummary.model_fields if name != "name"]
-        found = [ContainerSummary(name=d.pop("_id"), **d) for d in self._current.find({}, fields)]
+        found = [ContainerSummary(name=self._name(d.pop("_id")), **d) for d in self._current.find({}, fields)]
         return sorted(found, key=lambda summary: summary.name.casefold())
 
     def readable(self, names: Iterable[str]) -> Readable:
         """Those of these names that exist."""
-        return self._readable({"_id": {"$in": list(names)}})
+        return self._readable({"_id": {"$in": self._ids(names)}})
 
     def linked(self) -> Readable:
         return self._readable({"linked": True})
 
     def queries(self, names: Iterable[str]) -> list[Container]:
         """Those of these that follow a query."""
-        found = self._readable({"_id": {"$in": list(names)}, "linked": True}).found
+        found = self._readable({"_id": {"$in": self._ids(names)}, "linked": True}).found
         return [container for container in found.values() if container.query]
 
     def questioned(self) -> Readable:
@@ -156,16 +154,18 @@ class Containers(_Versioned[Container]):
 
     def recipe_inputs(self) -> dict[str, list[str]]:
         """The containers that each derived container is made from."""
-        return {d["_id"]: d["inputs"] for d in self._current.find({"derived": True}, ["inputs"])}
+        found = self._current.find({"derived": True}, ["inputs"])
+        return {self._name(document["_id"]): self._names_of(document["inputs"]) for document in found}
 
     def using(self, use: str) -> list[str]:
         """Those that were made with a parameter, a mapping or a function."""
-        return sorted(self._current.distinct("_id", {"uses": {"$eq": use}}), key=str.casefold)
+        return sorted(self._names_of(self._current.distinct("_id", {"uses": {"$eq": use}})), key=str.casefold)
 
     def amend(self, version: Container) -> bool:
         """Rewrite what the present version says about its rows. False if the pointer has left it."""
-        same = {"_id": version.name, "id": version.id}
-        return bool(self._current.replace_one(same, self._document(version)).matched_count)
+        return bool(
+            self._current.replace_one(self._pointing_at(version), self._document(version)).matched_count
+        )
 
     def history(self, current: Container) -> list[Container]:
         """Newest first."""
@@ -179,7 +179,7 @@ class Containers(_Versioned[Container]):
         versions, damaged = [current], []
         for document in reversed(self._older(current).values()):
             try:
-                versions.append(unpack(Container, document).replace(name=current.name))
+                versions.append(self._unpack(Container, document).replace(name=current.name))
             except DamagedError:
                 damaged.append(
                     f"Container `{current.name}` is damaged in version {document['version']}, "
@@ -187,22 +187,13 @@ class Containers(_Versioned[Container]):
                 )
         return versions, damaged
 
-    def follow(self, rename: Rename, fed: list[str]) -> None:
-        """`fed` is all that is made from the container. Any recipe may name it in a step that is off."""
-        while document := self._current.find_one({"_id": rename.old}):
-            moved = self._document(rename.of(unpack(Container, document)))
-            self._current.replace_one({"_id": rename.new}, moved, upsert=True)
-            self._archive.update_many({"lineage": document["lineage"]}, {"$set": {"name": rename.new}})
-            self._current.delete_one({"_id": rename.old, "body": document["body"]})
-        rewrite(self._current, {"derived": True}, Container, rename.of, self._document)
-        rewrite(self._archive, {"derived": True, "name": {"$in": fed}}, Container, rename.of, self._document)
-
     def every_version(self) -> Iterator[Container]:
         """All present and kept ones that can be read, each under its container's present name."""
         with translated():
             for document in chain(self._current.find(), self._archive.find()):
                 with suppress(DamagedError):
-                    yield unpack(Container, document).replace(name=document.get("name", document["_id"]))
+                    name = self._name(document.get("name", document["_id"]))
+                    yield self._unpack(Container, document).replace(name=name)
 
     def numbers(self, current: Container) -> dict[int, str]:
         """The id of each kept version, by its number."""
@@ -239,10 +230,11 @@ class Containers(_Versioned[Container]):
     def _readable(self, query: Document) -> Readable:
         result = Readable({}, {})
         for document in self._current.find(query):
+            name = self._name(document["_id"])
             try:
-                result.found[document["_id"]] = unpack(Container, document)
+                result.found[name] = self._unpack(Container, document)
             except DamagedError as error:
-                result.damaged[document["_id"]] = str(error)
+                result.damaged[name] = str(error)
         return result
 
     def _document(self, version: Container) -> Document:
@@ -256,7 +248,7 @@ class Containers(_Versioned[Container]):
             "questioned": bool(version.questions),
             "linked": version.follows is not None,
             "derived": version.derivation is not None,
-            "inputs": version.recipe.inputs if version.recipe else [],
+            "inputs": self._ids(version.recipe.inputs) if version.recipe else [],
             "uses": list(version.derivation.uses) if version.derivation else _parameters_of(version),
             "parts": [file.id for file in version.files],
         }

@@ -167,9 +167,11 @@ class Secured:
     @cached_property
     def _definitions(self) -> list[Datasource]:
         """The saved ones and the live ones, since a filter binds until its removal has been published."""
-        states = self._store.states.all().values()
-        live = [(each.name, _published(self._store, each.manifest)) for each in states if each.manifest]
-        return [*self._saved, *(found.model_copy(update={"name": name}) for name, found in live if found)]
+        store, renames = self._store, self._store.names.history.number
+        live = [
+            _published(store, each.manifest, renames) for each in store.states.all().values() if each.manifest
+        ]
+        return [*self._saved, *filter(None, live)]
 
 
 def sees_all_rows() -> bool:
@@ -187,9 +189,9 @@ def _all_saved(store: Store, digest: str) -> list[Datasource]:
 
 
 @lru_cache(maxsize=1024)
-def _published(store: Store, manifest: str) -> Datasource | None:
+def _published(store: Store, manifest: str, renames: int) -> Datasource | None:
     found = store.manifests.find(manifest)
-    return found.inputs.datasource if found else None
+    return found.inputs.datasource.model_copy(update={"name": found.datasource}) if found else None
 
 
 Operation = Callable[..., Any]
@@ -219,12 +221,14 @@ def operation(
         def guarded(self: Operations, /, *arguments: Any, **options: Any) -> Any:
             if lacking := lacking_role(guarded):
                 raise AccessError(caller().refusal(lacking))
-            if role is None or sees_all_rows():
-                return method(self, *arguments, **options)
-            secured = Secured(self._runtime)
-            if rows:
-                secured.refuse(rows, inspect.signature(method).bind(self, *arguments, **options).arguments)
-            return secured.without_traces(method(self, *arguments, **options))
+            with self._store.names.fixed():
+                if role is None or sees_all_rows():
+                    return method(self, *arguments, **options)
+                secured = Secured(self._runtime)
+                if rows:
+                    given = inspect.signature(method).bind(self, *arguments, **options)
+                    secured.refuse(rows, given.arguments)
+                return secured.without_traces(method(self, *arguments, **options))
 
         DECLARATIONS[guarded] = Declaration(role, promised)
         return cast(Method, guarded)

@@ -206,8 +206,9 @@ class Containers(Uploading, Downloading, Linking, Operations):
     def rename(self, name: str, new_name: str) -> Container:
         """All that uses it follows, and what is published stays as it is."""
         entry = trail.entry("renamed", "container", new_name, f"It was `{name}`.", "none")
-        notes = renaming.rename(self._runtime, "container", name, new_name, entry)
-        renamed = self.get(new_name)
+        renaming.rename(self._runtime, "container", name, new_name, entry)
+        with self._store.names.anew():
+            renamed, notes = self.get(new_name), renaming.notes_on_old_name(self._runtime, name, new_name)
         return renamed.replace(findings=[*renamed.findings, *notes])
 
     @operation("admin", promised=True)
@@ -228,7 +229,7 @@ class Containers(Uploading, Downloading, Linking, Operations):
                     store.refreshes.delete(name)
                     store.bookmarks.delete(container)
                     store.retentions.save(container.lineage, 0)
-                    store.former_names.forget("container", name)
+                    store.watches.forget_subject("container", name)
                     return
 
     @operation("viewer", rows="container")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from builder.model.definitions.datasource import Datasource
 from builder.model.impact import Consequence
+from builder.model.names import Renamable
 from builder.model.recipes.recipe import Recipe
 from builder.store import Store
-from builder.store.renames import Renamable
 
 
 def unsaved_drafts(store: Store) -> Iterator[tuple[str, Recipe | Datasource]]:

@@ -8,6 +8,7 @@ from builder.model.definitions.datasource import Datasource
 from builder.model.definitions.parameters import Parameter, Scalar
 from builder.model.errors import DefinitionError
 from builder.model.impact import Consequence, Impact, Outcome
+from builder.model.names import Renamable
 from builder.model.recipes.recipe import Recipe, require_not_derived
 from builder.model.runs.plan import column_changes, rollback_changes
 from builder.model.triggers import check_groups
@@ -15,7 +16,6 @@ from builder.model.types.columns import Column
 from builder.pipeline.planning import laid_out, live_manifest
 from builder.pipeline.rollback import previous_version
 from builder.runtime.context import actor
-from builder.store.renames import Renamable
 from builder.workspace.access.operations import Operations, operation
 from builder.workspace.containers.containers import Containers
 from builder.workspace.definitions import files

@@ -40,7 +40,7 @@ def test_every_malformed_step_is_named():
 
 
 def test_a_renamed_container_keeps_its_name_in_a_query():
-    renamed = RECIPE.renamed("stores", "shops").renamed("old", "older")
+    renamed = RECIPE.renamed(lambda name: {"stores": "shops", "old": "older"}.get(name, name))
     assert renamed.inputs == ["sales", "shops"]
     assert (renamed.steps[2].union, renamed.steps[5].inputs) == (["older"], {"stores": "shops"})
 

@@ -1,6 +1,5 @@
 """What a worker does goes on under a new name."""
 
-from concurrent.futures import ThreadPoolExecutor
 from signal import SIGCONT
 
 from builder.workspace.problems import announce
@@ -24,6 +23,16 @@ def test_an_inbox_stays_with_its_container_whether_or_not_a_worker_runs(connect,
     assert "video" in ws.triggers.health()[0].detail
 
 
+def test_an_inbox_takes_the_container_that_is_renamed_to_its_name(connect, drop, work):
+    ws = connect(SETTINGS + INBOX)
+    ws.containers.put("new tv", spend(("Core", 5, 6)))
+    ws.containers.rename("new tv", "tv")
+    work(ws)
+    (drop / "1.csv").write_text("Brand,Jan,Feb\nNew,1,0\n")
+    eventually(lambda: ws.containers.get("tv").rows == 2)
+    assert [container.name for container in ws.containers.list()] == ["tv"]
+
+
 def test_a_recipe_is_renamed_while_a_worker_computes_it(ws, processes):
     media(ws)
     ws.containers.derive("copy", "tv")
@@ -31,10 +40,10 @@ def test_a_recipe_is_renamed_while_a_worker_computes_it(ws, processes):
     processes.worker()
     ws.containers.append("tv", spend(("Core", 5, 6)))
     frozen = processes.frozen()
-    with ThreadPoolExecutor() as pool:
-        renames = [pool.submit(ws.containers.rename, *names) for names in [("copy", "twin"), ("tv", "video")]]
-        frozen.send_signal(SIGCONT)
-    assert [rename.result().name for rename in renames] == ["twin", "video"]
+    ws.containers.rename("copy", "twin")
+    ws.containers.rename("tv", "video")
+    frozen.send_signal(SIGCONT)
+    eventually(lambda: ws.containers.get("twin").rows == 3)
     ws.containers.append("video", spend(("Dune", 7, 8)))
     eventually(lambda: ws.containers.get("twin").rows == 4)
     assert [container.name for container in ws.containers.list()] == ["radio", "twin", "video"]
@@ -46,12 +55,11 @@ def test_a_datasource_is_renamed_while_a_worker_publishes_it(ws, processes):
     processes.worker()
     ws.containers.append("tv", spend(("Core", 1, 0)))
     frozen = processes.frozen()
-    with ThreadPoolExecutor() as pool:
-        rename = pool.submit(ws.datasources.rename, "Media", "Spend")
-        frozen.send_signal(SIGCONT)
-    assert rename.result().name == "Spend"
+    ws.datasources.rename("Media", "Spend")
+    frozen.send_signal(SIGCONT)
     ws.containers.append("tv", spend(("Dune", 1, 0)))
     eventually(lambda: sum(column_of(path, "values")) == 42)
+    assert not [run for run in ws.runs.list() if run.status == "failed"]
     assert {run.datasource for run in ws.runs.list()} == {line.name for line in ws.status()} == {"Spend"}
 
 
