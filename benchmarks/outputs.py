@@ -49,13 +49,14 @@ def delivering(run: builder.Run) -> float:
     return sum(each.seconds for each in run.phases if each.name in ("write", "publish"))
 
 
-def main(rows: int, rounds: int, kinds: list[str]) -> None:
-    cells, lines, changes = workload.container(1, rows).select(COLUMNS), [], []
+def main(rows: int, rounds: int, kinds: list[str], shape: str) -> None:
+    cells = workload.container(1, rows).select(COLUMNS) if shape == "spend" else workload.orders(rows)
+    lines, changes = [], []
     with databases.postgres() as url, scratch(WAREHOUSE) as (ws, home):
         os.environ["WAREHOUSE_URL"] = url
         ws.containers.put("rows", cells)
         pq.write_table(cells, stored := home / "rows.parquet")
-        source = builder.Source(container="rows", dimensions=workload.DIMENSIONS, metrics="*")
+        source = builder.Source(container="rows", dimensions=cells.column_names[:-3], metrics="*")
         scripts: dict[str, Callable[[pa.Table, Path], object]] = {
             "csv": csv.write_csv,
             "xlsx": to_workbook,
@@ -82,7 +83,7 @@ def main(rows: int, rounds: int, kinds: list[str]) -> None:
                 writing.append(delivering(run))
             seconds = (f"{median(each):.2f}" for each in (theirs, ours, writing))
             lines.append([kind, *seconds, ratio(theirs, ours), ratio(theirs, writing), round(peak.own)])
-        if "postgresql" in kinds:
+        if "postgresql" in kinds and shape == "spend":
             runs: dict[str, list[builder.Run]] = {"rewrite": [], "first": [], "next": []}
             for number in range(rounds):
                 runs["rewrite"].append(ws.build("postgresql", full=True))
@@ -112,4 +113,5 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--shape", choices=["spend", "orders"], default="spend")
     main(**vars(parser.parse_args()))

@@ -25,7 +25,7 @@ def container(seed: int, rows: int = 100_000) -> pa.Table:
 
 
 def orders(rows: int) -> pa.Table:
-    """Another shape: ids, a timestamp, text with commas and gaps, and last three metrics of each type."""
+    """Another shape: ids, a timestamp, text with commas and gaps, and at the end a metric of each type."""
     random = np.random.default_rng(0)
 
     def gaps(share: float) -> np.ndarray:

@@ -59,6 +59,8 @@ def _arrived(table: Candidate, columns: list[OutputColumn]) -> dict[str, pa.Arra
 
 def _values(positions: list[int], slice_: Slice) -> list[pa.Array]:
     def of(cells: pa.ChunkedArray) -> pa.Array:
+        if cells.num_chunks == 1 and pa.types.is_dictionary(cells.type):
+            return cells.chunk(0).dictionary[: _MOST_VALUES + 1]
         chunks = [chunk.dictionary if pa.types.is_dictionary(chunk.type) else chunk for chunk in cells.chunks]
         return pc.unique(pa.chunked_array(chunks, pa.string()))[: _MOST_VALUES + 1]
 

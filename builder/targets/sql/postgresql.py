@@ -63,9 +63,11 @@ class Postgresql(Session):
     def columns(self, table: str) -> dict[str, str]:
         return dict(self.ask(_COLUMNS, table=self.table(table)))
 
-    def load(self, table: str, rows: Rows) -> None:
+    def load(self, table: str, rows: Rows, *, frozen: bool = False) -> None:
         driver: Any = self.connection.connection.driver_connection
-        statement = f"COPY {table} ({self.names(rows.columns)}) FROM STDIN (FORMAT binary)"
+        statement = (
+            f"COPY {table} ({self.names(rows.columns)}) FROM STDIN (FORMAT binary{', FREEZE' * frozen})"
+        )
         with driver.cursor() as cursor, cursor.copy(statement) as copy:
             copy.write(binary_copy.HEADER)
             for block in rows.encoded(binary_copy.encoded):

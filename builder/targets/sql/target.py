@@ -29,6 +29,7 @@ from builder.targets.sql.mariadb import Mariadb
 from builder.targets.sql.postgresql import Postgresql
 from builder.targets.sql.session import Session
 from builder.targets.sql.sqlite import Sqlite
+from builder.targets.sql.twins import Twin
 
 _SESSIONS: dict[str, type[Session]] = {
     "psycopg": Postgresql,
@@ -116,6 +117,13 @@ class SqlTarget(Target):
                 gone or before != after or not all(map(session.is_transactional, named))
             ):
                 return self._swap(session, delivery, named, gone, note)
+            if isinstance(session, Postgresql) and not gone and before == after and _is_one_large(tables):
+                twin, table = Twin(session, main, _hidden("new", note[_DELIVERY], 0)), named[main]
+                if twin.create():
+                    twin.fill(_rows(delivery, table, table.insert, table.columns), table.tally)
+                    receipt = self._conclude(session, delivery, note)
+                    twin.take_place(shown_columns(table), table.tally)
+                    return receipt
             for name in gone:
                 session.drop(name)
             for name, table in named.items():
@@ -129,6 +137,8 @@ class SqlTarget(Target):
 
     def patch(self, delivery: Delivery, tables: StagedTables, payload: Path | None) -> Receipt:
         assert delivery.previous is not None
+        if not delivery.related and _is_one_large(tables):
+            return self.replace(delivery, tables)
         reconciled = json.loads(delivery.previous.details.get(_RECONCILED, "{}"))
         names = {own: self._table_name(delivery.output_name, own) for own in tables}
         self._drop_indexes([names[own] for own, table in tables.items() if _inserts_many(table)])
@@ -209,7 +219,7 @@ class SqlTarget(Target):
             )
 
     def _conclude(self, session: Session, delivery: Delivery, note: dict[str, str]) -> Receipt:
-        """The last act before the commit."""
+        """Once the rows are reconciled, and shortly before the commit."""
         Ledger(session).record(self._table_name(delivery.output_name), _entry(note))
         delivery.remember(note)
         return self._receipt(delivery.output_name, note)
@@ -354,6 +364,12 @@ def _fault(session: Session, main: str, receipt: Receipt, *, lock: bool = False)
 
 def _rows(delivery: Delivery, table: StagedTable, files: Sequence[Path], columns: Sequence[Column]) -> Rows:
     return staged_rows(table, files, columns, lambda: delivery.progress("Publishing", None))
+
+
+def _is_one_large(tables: StagedTables) -> bool:
+    """Whether they are the main table alone, and all its many rows are written."""
+    table = tables.get(MAIN_TABLE) if len(tables) == 1 else None
+    return table is not None and _LARGE_TABLE <= table.tally.rows == row_count(table.insert)
 
 
 def _inserts_many(table: StagedTable) -> bool:

@@ -11,6 +11,7 @@ from builder import BuilderError, Datasource, Source
 from builder.model.errors import DefinitionError, TargetError
 from builder.targets.sql import target
 from builder.targets.sql.session import Session
+from builder.targets.sql.twins import Twin
 from tests.databases import execute
 from tests.outputs import WAREHOUSE, plain, quoted, read_table
 from tests.pipeline.star import ROWS, edit, frame, star
@@ -132,6 +133,89 @@ def test_a_large_table_is_reconciled_by_its_changes_and_from_time_to_time_in_ful
     assert large(7, 3.5) == (False, False)
     monkeypatch.setattr(target, "_RECONCILE_EVERY", timedelta())
     assert (large(7, 4.5), large(7, 5.5)) == ((True, True), (False, True))
+
+
+@pytest.fixture
+def rewrite(ws, url, monkeypatch):
+    """The table `sales` counts as large. Gives what rewrites it, and tells if it is then another table."""
+    monkeypatch.setattr(target, "_LARGE_TABLE", 2)
+    publish(ws, {"id": [1, 2], NAME: ["a", "b"]}, "sales")
+
+    def rewritten():
+        [(earlier, most)] = execute(url, "SELECT 'sales'::regclass::oid, max(id) FROM sales")
+        publish(ws, {"id": [most + 1, most + 2], NAME: ["c", None]}, "sales")
+        assert read_table(url, "sales") == [(most + 1, "c"), (most + 2, None)]
+        assert not [name for name in tables(url) if name.startswith("hyper_builder")]
+        return execute(url, "SELECT 'sales'::regclass::oid") != [(earlier,)]
+
+    return rewritten
+
+
+@only("postgres")
+def test_a_large_table_is_replaced_by_a_twin_with_the_same_grants(url, rewrite):
+    role = f'"A ""reader"" %s :e {url[-12:]}"'
+    execute(url, f"CREATE USER {role}", f"GRANT SELECT ON sales TO {role} WITH GRANT OPTION")
+    execute(url, "GRANT SELECT, INSERT ON sales TO PUBLIC", "VACUUM ANALYZE sales")
+    grants = "SELECT unnest(relacl)::text FROM pg_class WHERE relname = 'sales' ORDER BY 1"
+    earlier = execute(url, grants)
+    assert (rewrite(), rewrite(), execute(url, grants)) == (True, True, earlier)
+
+
+@only("postgres")
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE VIEW report AS SELECT id FROM sales",
+        "CREATE INDEX ON sales (id)",
+        "COMMENT ON COLUMN sales.id IS 'Mine'",
+        "GRANT SELECT (id) ON sales TO PUBLIC",
+        "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC",
+        "ALTER TABLE sales OWNER TO pg_monitor",
+        "ALTER TABLE sales ENABLE ROW LEVEL SECURITY",
+        "ALTER TABLE sales SET (toast.autovacuum_enabled = false)",
+        "CREATE TABLE parent (id bigint); ALTER TABLE sales INHERIT parent",
+    ],
+)
+def test_a_large_table_stays_if_a_twin_would_differ(url, rewrite, statement):
+    execute(url, statement)
+    assert not rewrite()
+
+
+@only("postgres")
+@pytest.mark.parametrize(
+    ("moment", "first", "sees"),
+    [
+        ("create", "SELECT 1", 1),
+        ("fill", "SELECT 1", 1),
+        ("fill", "SELECT * FROM sales", 1),
+        ("take_place", "SELECT 1", 3),
+    ],
+)
+def test_a_reader_never_finds_a_large_table_empty(url, rewrite, monkeypatch, moment, first, sees):
+    engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="REPEATABLE READ")
+    step = getattr(Twin, moment)
+
+    def with_a_reader(*given):
+        if moment != "take_place":
+            reader.exec_driver_sql(first)
+        result = step(*given)
+        reader.exec_driver_sql(first)
+        return result
+
+    monkeypatch.setattr(Twin, moment, with_a_reader)
+    with engine.connect() as reader:
+        assert rewrite() == (moment == "take_place")
+        assert reader.exec_driver_sql("SELECT min(id), count(*) FROM sales").one() == (sees, 2)
+
+
+@only("postgres")
+def test_a_grant_that_is_revoked_while_a_twin_is_filled_stays_revoked(url, rewrite, monkeypatch):
+    execute(url, "GRANT SELECT ON sales TO PUBLIC")
+    fill = Twin.fill
+    monkeypatch.setattr(
+        Twin, "fill", lambda *given: (fill(*given), execute(url, "REVOKE ALL ON sales FROM PUBLIC"))
+    )
+    assert not rewrite()
 
 
 @only("postgres", "mariadb")
