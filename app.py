@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from builder.web import frame, server
+from builder.web.widgets import ui
 
 PAGES = Path(__file__).parent / "pages"
 
@@ -32,7 +33,7 @@ def main() -> None:
 
 
 def serve() -> None:
-    with frame.completing():
+    with ui.completing():
         main()
 
 
@@ -42,5 +43,5 @@ app = st.App(
     routes=server.ROUTES,
     middleware=server.MIDDLEWARE,
     lifespan=server.lifespan,
-    on_script_error=frame.show_fault,
+    on_script_error=ui.show_fault,
 )

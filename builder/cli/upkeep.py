@@ -38,8 +38,9 @@ def up(
     ] = "127.0.0.1",
 ) -> None:
     """Start MongoDB, the worker and the app. Ctrl-C stops the app."""
+    from importlib.metadata import distribution
+
     from click import Abort
-    from streamlit.web.cli import main as streamlit
 
     from builder.settings import load_settings
     from builder.web.auth import hosts
@@ -57,6 +58,7 @@ def up(
         options += ["--server.port", str(port)]
     if not sys.stdout.isatty():
         options += ["--server.headless", "true"]
+    streamlit = distribution("streamlit").entry_points["streamlit"].load()
     with suppress(Abort):  # Ctrl-C, passed on once the server has stopped.
         streamlit(["run", str(_script()), *options], prog_name="streamlit", standalone_mode=False)
 

@@ -40,7 +40,8 @@ def acting(*, actor: str | Caller | None = None, progress: Progress | None = Non
 def identifying(identify: Callable[[], Caller | None]) -> Iterator[None]:
     """Within this block, in all threads, ask `identify` who is acting wherever `acting` has not said so.
 
-    The app needs this, since Streamlit runs callbacks, fragments and dialogs outside the page's code.
+    The app needs this, since Streamlit runs callbacks, fragments and dialogs outside the page's code. So
+    its other threads must say who they are, as the worker's do with `system_user`.
     """
     _IDENTIFIERS.append(identify)
     try:
@@ -50,10 +51,13 @@ def identifying(identify: Callable[[], Caller | None]) -> Iterator[None]:
 
 
 def caller() -> Caller:
-    """By default the system's user, who holds the MongoDB URI and so may do anything."""
-    known = _CALLER.get() or (_IDENTIFIERS[-1]() if _IDENTIFIERS else None)
+    return _CALLER.get() or (_IDENTIFIERS[-1]() if _IDENTIFIERS else None) or system_user()
+
+
+def system_user() -> Caller:
+    """Holds the MongoDB URI, and so may do anything."""
     try:
-        return known or Caller(name=getpass.getuser())
+        return Caller(name=getpass.getuser())
     except (KeyError, OSError):  # A container may run under a user id that has no name.
         return Caller(name="somebody")
 

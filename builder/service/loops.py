@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pythonjsonlogger.json import JsonFormatter
 
 from builder.model.errors import BuilderError, QuestionWarning
+from builder.runtime.context import acting, system_user
 
 Loop = Callable[[threading.Event], None]
 """Works until the event is set."""
@@ -20,6 +21,7 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 15.0
 def start(name: str, loop: Loop, stop: threading.Event) -> threading.Thread:
     """A loop that raises is logged and begun again, since what it has to do is kept in MongoDB."""
 
+    @acting(actor=system_user())
     def persist() -> None:
         pause = _FIRST_PAUSE_SECONDS
         while not stop.is_set():

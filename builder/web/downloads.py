@@ -11,13 +11,14 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from builder.model.access.roles import Caller
 from builder.model.definitions.destination import TABLE_FORMATS, TableFormat
 from builder.model.errors import AccessError, BuilderError, NotFoundError
 from builder.model.runs.outputs import WHOLE, file_name
 from builder.settings.machine import scratch_folder
 from builder.web import session
 from builder.web.auth import signin
-from builder.workspace.context import acting
+from builder.workspace.context import acting, system_user
 
 _CHUNK_BYTES = 2**20
 
@@ -42,7 +43,8 @@ def _address(query: dict[str, str]) -> str:
 
 
 def _download(request: Request) -> Response:
-    query, caller = request.query_params, None
+    query = request.query_params
+    caller: Caller | None = system_user()  # A shared password gives every right, and has been checked.
     if signin.method(session.settings()) == "oidc":
         caller = signin.ticket_holder(query.get("ticket"), request.cookies)
         if caller is None:

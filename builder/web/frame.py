@@ -1,21 +1,17 @@
 """What surrounds every page: sign-in, the sidebar, and errors in plain words."""
 
 import json
-import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
-from streamlit.errors import FragmentHandledException
 
-from builder.model.errors import BuilderError
 from builder.web import session
 from builder.web.auth import returning, signin
 from builder.web.widgets import components, inputs, ui
 
-_LOGGER = logging.getLogger("builder.app")
 _ASSETS = Path(__file__).parent / "assets"
 _SIGN_IN_CHECK_SECONDS = 5
 _input_guards = components.register("input_guards")
@@ -32,43 +28,21 @@ def show(sections: Mapping[str, Sequence[Any]]) -> None:
     st.logo(_ASSETS / "logo.svg", icon_image=_ASSETS / "mark.svg", size="large")
     st.html(_ASSETS / "style.css")
     _input_guards(key="unseen-input-guards")
+    st.session_state["pages"] = {each.title.lower(): each for pages in sections.values() for each in pages}
+    if not locked:
+        inputs.submit()
+        if session.is_switching():
+            return
     if sign_in:
         _show_user(sign_in, method)
     if locked:
         _turn_away(sign_in, method)
         return
-    st.session_state["pages"] = {each.title.lower(): each for pages in sections.values() for each in pages}
-    inputs.submit()
     ui.show_toasts()
     with ui.attempt(), suppress(session.PageEnded):
         page.run()
     session.show_dialog()
     inputs.watch_grids()
-
-
-@contextmanager
-def completing() -> Iterator[None]:
-    """Shows an error and completes the run. After one that ends short, widgets come back blank."""
-    try:
-        yield
-    except FragmentHandledException:
-        pass  # Streamlit has logged it, and called `show_fault`.
-    except Exception as error:
-        _LOGGER.exception("A page has failed.")
-        show_fault(error)
-
-
-def show_fault(error: Exception) -> bool:
-    """For errors that no page has caught. Their tracebacks are in the log."""
-    if isinstance(error, BuilderError):
-        ui.error(error)
-        return True
-    st.error(
-        f"This page had an unexpected error ({type(error).__name__}). Reload to try again; your draft is "
-        "kept. The details are in the app's log.",
-        icon=":material/error:",
-    )
-    return True
 
 
 def _sign_in() -> signin.SignIn | None:
@@ -111,6 +85,7 @@ def _show_user(sign_in: signin.SignIn, method: signin.Method | None) -> None:
 
 
 @st.fragment(run_every=_SIGN_IN_CHECK_SECONDS)
+@ui.completing()
 def _clear_once_signed_out() -> None:
     """The workspace refuses such a tab at once. This also takes the data off its screen."""
     if _sign_in() is None:

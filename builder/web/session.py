@@ -7,17 +7,18 @@ from functools import partial, wraps
 from typing import Literal, NoReturn, ParamSpec, TypeVar
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx  # noqa: TID251  # It has no public twin.
 
+from builder.model.base import new_id
 from builder.model.errors import BuilderError, QuestionWarning
 from builder.settings import Settings
 from builder.web.auth import signin
-from builder.web.widgets import ui
+from builder.web.widgets import components, ui
 from builder.workspace import Workspace, context
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_echo = components.register("echo")
 _serving: list[Workspace] = []
 
 
@@ -57,10 +58,22 @@ def remembered(slot: str, inputs: object, ask: Callable[[], Result]) -> Result |
 def go(name: str, **chosen: str) -> NoReturn:
     close_dialog()
     st.session_state.setdefault("chosen", {}).update(chosen)
-    if running := get_script_run_ctx():
-        # Streamlit would still answer a late poll of this page after the next is drawn, and blank that one.
-        running.fragment_storage.clear()
-    st.switch_page(st.session_state["pages"][name], query_params=chosen)
+    st.session_state["switch"] = name, chosen, new_id()
+    st.rerun()
+
+
+def is_switching() -> bool:
+    """Opens the page that `go` has named, once the browser has answered a drawing that has no polls.
+
+    Streamlit would answer a late poll of the old page after the next is drawn, and blank that one.
+    """
+    if switch := st.session_state.get("switch"):
+        name, chosen, id = switch
+        has_browser = st.context.url is not None
+        if not has_browser or _echo(key=f"unseen-echo-{id}", data=id, on_heard_change=lambda: None).heard:
+            st.session_state.pop("switch", None)
+            st.switch_page(st.session_state["pages"][name], query_params=chosen)
+    return bool(switch)
 
 
 def dialog(
@@ -69,7 +82,7 @@ def dialog(
     """Calling the function opens it. It is kept in the session, or the page's next drawing would close it."""
 
     def declare(draw: Callable[Arguments, None]) -> Callable[Arguments, None]:
-        shown = st.dialog(title, width=width, on_dismiss=close_dialog)(ui.attempt()(draw))
+        shown = st.dialog(title, width=width, on_dismiss=close_dialog)(ui.completing()(ui.attempt()(draw)))
 
         @wraps(draw)
         def open_dialog(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:

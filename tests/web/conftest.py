@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from streamlit.testing.v1 import AppTest
 
 from builder.web import session
+from builder.workspace.context import acting, system_user
 from tests.web.driving import running_app
 
 
@@ -20,6 +21,7 @@ def page(request):
 
         def open_page(name, workspace=None, **query):
             stack.enter_context(session.serving(workspace or request.getfixturevalue("ws")))
+            stack.enter_context(acting(actor=system_user()))  # The test itself keeps every right.
             at = AppTest.from_file(Path(__file__).with_name("entry.py"), default_timeout=60)
             at.switch_page(f"../../pages/{name}.py")
             at.query_params.update(query)

@@ -153,3 +153,16 @@ def test_a_click_on_the_button_that_has_taken_the_place_is_ignored(regions, app,
     tab.get_by_role("tab", name="Mappings").click()
     expect(tab.get_by_text("No mappings yet")).to_be_visible()
     assert regions() == ["East"]
+
+
+def test_quick_clicks_on_a_button_that_stays_all_count(ws, app, new_tab):
+    ws.containers.put("tv", spend(("Acme", 1, 2)))
+    ws.containers.derive("big", "tv", [{"filter": "[Jan] > 0"}, {"filter": "[Feb] > 0"}, {"sort": ["Jan"]}])
+    tab = new_tab()
+    tab.goto(f"{app.url}/prepare")
+    expect(tab.get_by_role("button", name="3. Sort")).to_be_visible()
+    for label, places in [("Move earlier", (2, 1)), ("Undo", (2, 3))]:
+        for detail, place in enumerate(places, 1):
+            settle(tab)
+            tab.get_by_role("button", name=label).dispatch_event("click", {"detail": detail})
+            expect(tab.get_by_role("button", name=f"{place}. Sort")).to_be_visible()

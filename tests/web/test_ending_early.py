@@ -4,10 +4,10 @@ from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
 from app import PAGES
-from builder.web import session
+from builder.web import editing, session
 from builder.web.datasource import output
 from tests.support import media
-from tests.web.driving import choose, labelled, press, settle, text_of
+from tests.web.driving import choose, click, labelled, press, settle, text_of
 
 
 def test_a_datasource_is_whole_after_a_look_at_an_empty_one(ws, app, new_tab):
@@ -41,3 +41,12 @@ def test_a_page_that_fails_says_so_and_forgets_the_widgets_that_it_lost(ws, tmp_
     assert "unexpected error (ZeroDivisionError)" in text_of(at)
     assert key not in at.session_state
     assert "division by zero" in caplog.text
+
+
+def test_a_dialog_that_fails_says_so_once(ws, page, monkeypatch):
+    media(ws)
+    monkeypatch.setattr(editing, "require_name", lambda name: 1 / 0)
+    at = page("select")
+    click(at, "New")
+    click(at, "Create")
+    assert text_of(at).count("unexpected error (ZeroDivisionError)") == 1

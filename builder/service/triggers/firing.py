@@ -10,7 +10,7 @@ from builder.model.runs.plan import waiting_reason
 from builder.model.runs.run import LeaseLostError, Run
 from builder.model.triggers import Action, ActionRecord, ActionStatus, Firing, FiringStatus
 from builder.recipes.refresh import refresh
-from builder.runtime.context import acting
+from builder.runtime.context import acting, system_user
 from builder.runtime.lease import try_lease
 from builder.runtime.runtime import Runtime
 from builder.service.loops import log_fault
@@ -236,7 +236,7 @@ class Queues:
 
     def _work(self, id: str, stop: Event) -> None:
         try:
-            with try_lease(self._runtime, _lease_name(id)) as lease:
+            with acting(actor=system_user()), try_lease(self._runtime, _lease_name(id)) as lease:
                 while lease and not stop.is_set():
                     self._take_request(id)
                     if (firing := self._store.firings.up_next().get(id)) is None:

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import jwt
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx  # noqa: TID251  # It has no public twin.
 
 from builder.model.access.roles import Caller
 from builder.model.base import Frozen, digest, now
@@ -137,8 +136,8 @@ def _about_groups(claims: Mapping[str, Any], claim: str, groups: list[str]) -> s
 
 
 def page_caller(settings: Settings) -> Caller | None:
-    """For whom a page's code runs. None in other threads, and in an app without sign-in."""
-    if get_script_run_ctx(suppress_warning=True) is None or method(settings) is None:
+    """For whom a page's code runs. Any other thread is nobody. None in an app without sign-in."""
+    if method(settings) is None:
         return None
     found = current(settings)
     return found.caller if found else Caller(name="Somebody who is not signed in", role=None)

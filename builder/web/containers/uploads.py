@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePath
+from threading import Lock
 from typing import Any
 
 import streamlit as st
@@ -167,10 +168,13 @@ def _store(planned: Sequence[changes.Upload]) -> None:
         return
     state = st.session_state
     stored, fresh = state.setdefault("stored_files", {}), state.setdefault("fresh_containers", {})
-    asking = False
+    asking, lock = False, state.setdefault("storing", Lock())
     for done, upload in enumerate(planned):
         try:
-            with st.spinner(f"Storing {ui.plain(upload.name)}"):
+            # A second click starts a second run, while the thread of the first is still storing.
+            with st.spinner(f"Storing {ui.plain(upload.name)}"), lock:
+                if upload.key in stored:
+                    continue
                 container = upload.store()
                 # Leaving the spinner may end this run, and the next must know that these are stored.
                 stored |= {file.file_id: container.name for file in upload.files}

@@ -42,6 +42,7 @@ def watch(pulse: Callable[[], object], seen: object, seconds: float = 2) -> None
     drawing = [True]
 
     @st.fragment(run_every=seconds)
+    @ui.completing()
     def poll() -> None:
         with suppress(BuilderError):
             if not drawing and pulse() != seen:
@@ -52,6 +53,7 @@ def watch(pulse: Callable[[], object], seen: object, seconds: float = 2) -> None
 
 
 @st.fragment(run_every=0.5)
+@ui.completing()
 def progress(id: str, place: str) -> None:
     ws = session.workspace()
     with ui.attempt():

@@ -1,5 +1,6 @@
 """Small widgets that every page uses. Streamlit reads labels as Markdown, which users' text must not be."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from builder.model.access.withheld import WithheldError
 from builder.model.base import now
 from builder.model.errors import BuilderError
 from builder.web.widgets import fixes, option_names
+from builder.workspace.context import acting, caller
 
 if TYPE_CHECKING:
     from streamlit.delta_generator import DeltaGenerator
@@ -21,6 +23,7 @@ Item = TypeVar("Item")
 Place: TypeAlias = "DeltaGenerator"
 """What `st.container` and its kin return."""
 
+_LOGGER = logging.getLogger("builder.app")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _SURVIVES_ESCAPING = re.compile(r"://|www\.|@|--|[<>~]=|<-|->|:\S+:", re.IGNORECASE)
 """Streamlit turns these into links, arrows and emoji whatever their backslashes."""
@@ -192,6 +195,29 @@ def attempt() -> Iterator[None]:
         error(failure)
 
 
+@contextmanager
+def completing() -> Iterator[None]:
+    """Around the app and each fragment. After a run that an error ends short, widgets come back blank."""
+    try:
+        yield
+    except Exception as failure:
+        _LOGGER.exception("A page has failed.")
+        show_fault(failure)
+
+
+def show_fault(failure: Exception) -> bool:
+    """For errors that no page has caught. Their tracebacks are in the log."""
+    if isinstance(failure, BuilderError):
+        error(failure)
+        return True
+    st.error(
+        f"This page had an unexpected error ({type(failure).__name__}). Reload to try again; your draft is "
+        "kept. The details are in the app's log.",
+        icon=":material/error:",
+    )
+    return True
+
+
 def notify(text: str, *, refused: bool = False) -> None:
     """A toast on the next drawing of any page."""
     st.session_state.setdefault("toasts", []).append((text, refused))
@@ -255,6 +281,8 @@ def history(
 
 
 def download(label: str, data: Any, file: str, **options: Any) -> None:
+    """If `data` is a function, Streamlit calls it in a thread that belongs to no page."""
+    data = acting(actor=caller())(data) if callable(data) else data
     st.download_button(label, data, file, icon=":material/download:", on_click="ignore", **options)
 
 

@@ -1,10 +1,12 @@
 import io
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import builder
 from builder.model.access.roles import ROLES, Caller
+from builder.model.errors import AccessError
 from builder.web.auth import signin
 from tests.support import media, spend
 from tests.web.driving import click, labelled
@@ -55,6 +57,13 @@ def test_every_page_can_be_read_and_offers_only_what_the_role_may_do(ws, page, v
         for label, needed in actions.items():
             button, allowed = labelled(at.button, label), ROLES.index(role) >= ROLES.index(needed)
             assert (label, button.disabled, f"`{needed}`" in button.help) == (label, not allowed, not allowed)
+
+
+def test_a_thread_that_has_not_said_who_it_is_may_do_nothing(ws, page, monkeypatch):
+    monkeypatch.setattr(signin, "method", lambda settings: "oidc")
+    page("start")
+    with ThreadPoolExecutor(1) as pool, pytest.raises(AccessError):
+        pool.submit(ws.containers.list).result()
 
 
 def test_going_back_to_a_revision_takes_an_editor(ws, page, monkeypatch, viewer):

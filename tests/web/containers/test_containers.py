@@ -10,6 +10,7 @@ from pymongo import MongoClient
 import builder
 from builder.model.access.roles import Caller
 from builder.web.auth import signin
+from builder.web.containers import uploads
 from tests.flows.drawing import sales_flow
 from tests.ingest.files.test_workbooks import amounts, workbook
 from tests.support import eventually, media, spend
@@ -123,6 +124,16 @@ def test_an_append_is_foretold_and_a_repeated_one_must_be_confirmed(ws, page):
     assert "of which 2 had been stored already" in text_of(at)
     click(at, "Store 1 file")
     assert ws.containers.get("tv").rows == 5
+
+
+def test_a_second_click_while_a_file_is_being_stored_does_not_append_it_again(ws, page, monkeypatch):
+    ws.containers.put("tv", spend(("Acme", 1, 2)))
+    at, store = page("containers"), uploads._store  # noqa: SLF001
+    upload(at, tv="Brand,Jan,Feb\nBolt,3,4\n")
+    enter(at.segmented_control, "Its rows", "Append")
+    monkeypatch.setattr(uploads, "_store", lambda planned: store(planned * 2))
+    click(at, "Store 1 file")
+    assert ws.containers.get("tv").rows == 2
 
 
 def test_an_upload_carries_the_name_of_whoever_is_signed_in(ws, page, monkeypatch):

@@ -9,7 +9,7 @@ export default ({ data }) => {
   // The menu that adds a step closes with the focus in it, which would send Tab back to the top of the page.
   const isNew = data.steps > Number(list.dataset.steps)
   list.dataset.steps = data.steps
-  if (isNew && document.activeElement.matches('body, [data-testid="stPopoverBody"] *')) {
+  if (isNew && document.activeElement.matches("body, [role=dialog] *")) {
     row.querySelector("button").focus({ preventScroll: true })
   }
 }
