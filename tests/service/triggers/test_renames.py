@@ -1,5 +1,6 @@
 """What a worker does goes on under a new name."""
 
+import random
 from signal import SIGCONT
 
 from builder.workspace.problems import announce
@@ -8,6 +9,7 @@ from tests.service.triggers.conftest import SETTINGS, notes, save
 from tests.support import column_of, eventually, media, spend
 
 INBOX = '[[inboxes]]\npath = "drop"\ncontainer = "tv"\nmode = "append"\nsettle_seconds = 0\n'
+ROUNDS = 12
 
 
 def test_an_inbox_stays_with_its_container_whether_or_not_a_worker_runs(connect, drop, processes):
@@ -85,3 +87,29 @@ def test_a_renamed_datasource_that_is_overdue_has_not_recovered(connect, hook):
     ws.datasources.save(renamed.replace(max_age_hours=1))
     announce(ws.runtime)
     assert hook.titles == ["Media: overdue", "Spend: recovered"]
+
+
+def test_names_that_are_swapped_at_random_lose_no_row_and_fail_no_run(connect, drop, processes):
+    ws, chance = connect(SETTINGS + INBOX.replace("tv", "radio")), random.Random(7)
+    saved = media(ws)
+    ws.containers.derive("copy", "tv")
+    sources = [saved.sources[0].replace(container="copy"), saved.sources[1]]
+    path = ws.build(ws.datasources.save(saved.replace(sources=sources)).name).path
+    names = {name: name for name in ("tv", "radio", "copy", "Media")}
+    processes.worker()
+    for number in range(ROUNDS):
+        ws.containers.append(names["tv"], spend((f"Appended {number}", 1, 0)))
+        (drop / f"{number}.csv").write_text(f"Brand,Jan,Feb\nDropped {number},1,0\n")
+        if number % 3 == 0:  # So that the worker is known to be at work.
+            eventually(lambda n=number: f"Appended {n}" in column_of(path, "Brand"))
+        for thing in chance.sample(list(names), 2):
+            new = chance.choice([name for name in (*names, "other") if name not in names.values()])
+            (ws.datasources if thing == "Media" else ws.containers).rename(names[thing], new)
+            names[thing] = new
+    eventually(lambda: len(column_of(path, "Brand")) == 2 * (3 + 2 * ROUNDS))
+    assert set(column_of(path, "container_id")) == {"copy", "radio"}
+    rows = {names["tv"]: 2 + ROUNDS, names["copy"]: 2 + ROUNDS, names["radio"]: 1 + ROUNDS}
+    assert {container.name: container.rows for container in ws.containers.list()} == rows
+    assert {(run.datasource, run.error) for run in ws.runs.list()} == {(names["Media"], None)}
+    eventually(lambda: [line.status for line in ws.status()] == ["current"])
+    assert ws.alerts.problems() == []
