@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 from tableauhyperapi import Connection
 
 from builder.hyper import sql
-from builder.hyper.process import Mode, Session
+from builder.hyper.process import Session
 from builder.model.definitions.datasource import CONTAINER_ID, MAIN_TABLE
-from builder.model.runs.outputs import Keys, StagedTable, StagedTables
+from builder.model.runs.outputs import StagedTable, StagedTables
 from builder.model.runs.tallies import Tally, Total
 from builder.model.types.arrow import arrow_type
 from builder.model.types.columns import Column
@@ -43,17 +43,25 @@ def write(session: Session, file: Path, tables: StagedTables) -> None:
         statements.append(sql.create_table(name, table.columns))
         for keys in table.keys:
             statements += [sql.create_table(keys.name, keys.columns), _insert(keys.name, [keys.file])]
-    _execute(session, file, "create", [*statements, *inserts[:1]], inserts[1:])
+    with session.connect(file, "create") as connection:
+        for statement in *statements, *inserts[:1]:
+            connection.execute_command(statement)
+    _insert_singly(session, file, inserts[1:])
 
 
 def patch(session: Session, file: Path, tables: StagedTables) -> None:
-    """Delete the containers' rows and those with the keys, and insert the staged ones."""
-    deletes, inserts = [], _inserts(tables)
-    for name, table in tables.items():
-        conditions = [*([_among(name, table.delete)] if table.delete else []), *map(_matching, table.keys)]
-        deletes += [f"DELETE FROM {sql.table(name)} AS t WHERE {condition}" for condition in conditions]
-    # One transaction is faster than two.
-    _execute(session, file, "change", ["BEGIN", *deletes, *inserts[:1], "COMMIT"], inserts[1:])
+    """Delete the containers' rows and those to remove, and insert the staged ones."""
+    inserts = _inserts(tables)
+    with session.connect(file, "change") as connection:
+        _begin_by_removing(connection, {name: table for name, table in tables.items() if table.remove})
+        for name, table in tables.items():
+            if table.delete:
+                connection.execute_command(
+                    f"DELETE FROM {sql.table(name)} WHERE {_among(name, table.delete)}"
+                )
+        for statement in *inserts[:1], "COMMIT":  # One transaction is faster than two.
+            connection.execute_command(statement)
+    _insert_singly(session, file, inserts[1:])
 
 
 def write_rows(session: Session, file: Path, tables: Mapping[str, Rows]) -> StagedTables:
@@ -99,11 +107,35 @@ def _tally(connection: Connection, table: str, summed: Sequence[Column], where: 
     return {container: Tally(rows=rows[container], totals=totals[container]) for container in rows}
 
 
-def _matching(keys: Keys) -> str:
-    """The first test is implied by the second, and makes the statement four times as fast."""
-    rows, first = f"{sql.staged([keys.file])} k", sql.name(keys.columns[0].name)
-    equal = " AND ".join(f'k."{n}" = t.{sql.name(column.name)}' for n, column in enumerate(keys.columns))
-    return f't.{first} IN (SELECT k."0" FROM {rows}) AND EXISTS (SELECT 1 FROM {rows} WHERE {equal})'
+def _begin_by_removing(connection: Connection, tables: StagedTables) -> None:
+    """Equal rows cannot be told apart, so all of them go. If those are too many, some are put back.
+
+    Finding these takes another scan, and a temporary table, which cannot be made within the transaction.
+    """
+    run = connection.execute_command
+    equal = {name: _equal_rows(name, table) for name, table in tables.items()}
+    run("BEGIN")
+    listed = (pq.read_metadata(file).num_rows for table in tables.values() for file in table.remove)
+    if sum(run(f"DELETE FROM {rows}") for rows in equal.values()) <= sum(listed):
+        return
+    run("ROLLBACK")
+    for number, (name, table) in enumerate(tables.items()):
+        staying = f"SELECT * FROM {equal[name]} EXCEPT ALL SELECT * FROM {sql.staged(table.remove)}"
+        run(f"CREATE TEMPORARY TABLE staying_{number} AS {staying}")
+    run("BEGIN")
+    for number, name in enumerate(tables):
+        run(f"DELETE FROM {equal[name]}")
+        run(f"INSERT INTO {sql.table(name)} SELECT * FROM staying_{number}")
+
+
+def _equal_rows(name: str, table: StagedTable) -> str:
+    """Those that equal a row to remove. A test of the first column alone makes that twice as fast."""
+    rows, columns = f"{sql.staged(table.remove)} k", [sql.name(column.name) for column in table.columns]
+    equal = " AND ".join(f'k."{n}" IS NOT DISTINCT FROM t.{column}' for n, column in enumerate(columns))
+    tests = [f"EXISTS (SELECT 1 FROM {rows} WHERE {equal})"]
+    if not any(pq.ParquetFile(file).read(["0"]).column(0).null_count for file in table.remove):
+        tests.insert(0, f't.{columns[0]} IN (SELECT k."0" FROM {rows})')
+    return f"{sql.table(name)} AS t WHERE {' AND '.join(tests)}"
 
 
 def _among(table: str, containers: Collection[str]) -> str:
@@ -128,11 +160,8 @@ def _insert(table: str, files: Sequence[Path]) -> str:
     return f"INSERT INTO {sql.table(table)} SELECT * FROM {sql.staged(files)}"
 
 
-def _execute(session: Session, file: Path, mode: Mode, first: Sequence[str], later: Sequence[str]) -> None:
+def _insert_singly(session: Session, file: Path, inserts: Sequence[str]) -> None:
     """Hyper holds what it has written in memory until the file is closed, so each later insert reopens it."""
-    with session.connect(file, mode) as connection:
-        for statement in first:
-            connection.execute_command(statement)
-    for statement in later:
+    for statement in inserts:
         with session.connect(file, "change") as connection:
             connection.execute_command(statement)

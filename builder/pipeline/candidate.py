@@ -87,7 +87,8 @@ class Candidate:
 def stage_candidate(attempt: Attempt, planned: Planned) -> Candidate:
     stage, base = Stage(attempt, planned.snapshot), _base(planned)
     own = [source for source in planned.plan.sources if source.table == stage.layout.table]
-    found = deltas(stage, own, base, keyed=_deletes_by_row(planned))
+    by_key = any(target.deletes_by_key for target in planned.targets.values())
+    found = deltas(stage, own, base, by_row=_deletes_by_row(planned), by_key=by_key)
     sources = {
         name: _source(stage, name, delta, base.sources[name] if base and delta.route != "replace" else None)
         for name, delta in found.items()

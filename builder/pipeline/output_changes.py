@@ -35,12 +35,14 @@ class TablePatch:
     """Containers whose rows go."""
     keyed: dict[str, tuple[list[OutputColumn], list[Slice]]] = field(default_factory=dict)
     """By container: the rows go that equal a row of the slices in these columns."""
+    remove: list[Slice] = field(default_factory=list)
+    """Exactly these rows go. A target gets either these or `keyed`."""
     insert: list[Slice] = field(default_factory=list)
 
     @property
     def containers(self) -> set[str]:
         """Those that it touches."""
-        return {*self.delete, *self.keyed, *(slice_.container for slice_ in self.insert)}
+        return {*self.delete, *self.keyed, *(slice_.container for slice_ in (*self.remove, *self.insert))}
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class OutputChange:
     @property
     def patch_kind(self) -> PatchKind:
         changed = {name: table for name, table in (self.patch or {}).items() if table.containers}
-        if any(table.keyed for table in changed.values()):
+        if any(table.keyed or table.remove for table in changed.values()):
             return "rows"
         return "related" if changed.keys() - {MAIN_TABLE} else "containers"
 
@@ -181,9 +183,12 @@ def changes(candidate: Candidate, *, force: bool) -> Iterator[OutputChange]:
         )
         tables = {MAIN_TABLE: TableChange(candidate.stage, tallies[group], hashes)}
         fits &= not afresh
-        patch = {MAIN_TABLE: _patch(candidate, group, slices, held, hashes)} if held and fits else {}
+        patch, by_key = {}, target.deletes_by_key
+        if held and fits:
+            patch[MAIN_TABLE] = _patch(candidate, group, slices, held, hashes, by_key)
         for name, table in candidate.related.items():
-            tables[name], patch[name] = _related(table, selection, group if group in groups else None, basis)
+            own = group if group in groups else None
+            tables[name], patch[name] = _related(table, selection, own, basis, by_key)
         if arrived:
             patch = {name: TablePatch() for name in tables}
         remodels = bool(old and old.receipt and old.receipt.model != model)
@@ -199,7 +204,7 @@ def _continues(planned: Planned) -> bool:
 
 
 def _related(
-    table: Candidate, selection: Selection, key: str | None, old: PublishedOutput | None
+    table: Candidate, selection: Selection, key: str | None, old: PublishedOutput | None, by_key: bool
 ) -> tuple[TableChange, TablePatch]:
     """A table that an output holds in full follows its delta. Any other is replaced if its rows differ."""
     name = table.stage.layout.table
@@ -209,7 +214,7 @@ def _related(
         slices = {name: _Slices(table.deltas[name])}
         tallies = _tallies(table, WHOLE, slices)
         hashes = _whole_hashes(table, tallies, held)
-        return TableChange(table.stage, tallies, hashes), _patch(table, WHOLE, slices, held, hashes)
+        return TableChange(table.stage, tallies, hashes), _patch(table, WHOLE, slices, held, hashes, by_key)
     change = TableChange.selected(selection, name, key)
     if change.hashes == held.hashes:
         return change, TablePatch()
@@ -245,7 +250,12 @@ def _whole_hashes(candidate: Candidate, names: Iterable[str], old: TableRows | N
 
 
 def _patch(
-    candidate: Candidate, key: str, slices: Mapping[str, _Slices], old: TableRows, hashes: dict[str, str]
+    candidate: Candidate,
+    key: str,
+    slices: Mapping[str, _Slices],
+    old: TableRows,
+    hashes: dict[str, str],
+    by_key: bool,
 ) -> TablePatch:
     patch = TablePatch()
     for name in hashes | old.hashes:
@@ -255,10 +265,14 @@ def _patch(
             patch.delete.append(name)
             continue
         found = slices[name]
-        matching = found.matching.get(key, [])
         if found.delta.route == "replace" and name in old.hashes:
             patch.delete.append(name)
-        elif going := [*found.removed.get(key, []), *matching]:
+        if not by_key:
+            patch.remove.extend(found.removed.get(key, []))
+            patch.insert.extend(found.added.get(key, []))
+            continue
+        matching = found.matching.get(key, [])
+        if going := [*found.removed.get(key, []), *matching]:
             patch.keyed[name] = [*found.delta.key, *candidate.stage.layout.having("container")], going
         patch.insert.extend([*matching, *found.others.get(key, [])])
     return patch

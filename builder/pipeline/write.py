@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from builder.model.base import digest, now
+from builder.model.containers.rows import net
 from builder.model.definitions.datasource import MAIN_TABLE
 from builder.model.definitions.layout import OutputColumn, shape
 from builder.model.runs.manifests import FreshSize, PublishedOutput
@@ -21,6 +22,8 @@ from builder.pipeline.staging.slices import Slice, as_files, by_container, decod
 from builder.targets.base import Target, Writer, checksum, further_files
 
 _SMALL_GROUP = 250_000
+_MOST_NETTED = 500_000
+"""Rows, which are held in memory."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,7 @@ class Writing:
         loaded = all(table.stage.loaded for table in change.tables.values())
         if change.group != WHOLE and before.rows < _SMALL_GROUP and loaded:
             return "that is quicker for small groups."
-        only_appends = not any(table.delete or table.keyed for table in patch.values())
+        only_appends = not any(table.delete or table.remove for table in patch.values())
         limit = writer.most_bytes(before.fresh, change.total, only_appends=only_appends)
         if not limit or all(set(patch[name].delete) >= set(t.hashes) for name, t in before.tables.items()):
             return "most of the rows are new."
@@ -169,13 +172,33 @@ class Writing:
                 named = distinct.rename_columns([str(n) for n in range(len(positions))])
                 file = write_parquet(named, self._attempt.scratch_file(".parquet"))
                 keys.append(Keys(f"{name}Keys{number}", columns, file))
-            insert = self._files(table.insert)
+            remove, insert = self._exchanged(table, unpivoted=layout.datasource.unpivot)
             held = change.before.tables.get(name) if change.before else None
             earlier = combined(held.tallies.values() if held else ())
             tables[name] = replace(
-                _described(change, name), insert=insert, delete=table.delete, keys=keys, earlier=earlier
+                _described(change, name),
+                insert=insert,
+                delete=table.delete,
+                keys=keys,
+                remove=remove,
+                earlier=earlier,
             )
         return tables
+
+    def _exchanged(self, patch: TablePatch, *, unpivoted: bool) -> tuple[list[Path], list[Path]]:
+        """The rows to remove and to insert. Of an unpivoted row, the metrics that are as they were stay."""
+        attempt, edited = self._attempt, {slice_.container for slice_ in patch.remove}
+        own = [slice_ for slice_ in patch.insert if slice_.container in edited]
+        size = sum(s.tally.rows for s in (*patch.remove, *own))
+        if not (unpivoted and own and size <= _MOST_NETTED):
+            return self._files(patch.remove), self._files(patch.insert)
+        sides = (pa.concat_tables(decoded(slice_.read()) for slice_ in side) for side in (patch.remove, own))
+        remove, insert = (
+            [write_parquet(rows, attempt.scratch_file(".parquet"))] if len(rows) else []
+            for rows in net(*sides)
+        )
+        others = [slice_ for slice_ in patch.insert if slice_.container not in edited]
+        return remove, [*insert, *self._files(others)]
 
     def _reconciled(
         self,

@@ -152,6 +152,8 @@ class Target(ABC):
     """Changes when the settings point somewhere else."""
     holds_model = True
     """Whether its outputs can have a Tableau model, and so row security."""
+    deletes_by_key = False
+    """Whether a patch must name the rows that go by a key, and so bring back all others that have it."""
 
     def for_destination(self, destination: Destination) -> "Target":
         """The same place, for files of another format or a table of another name."""
@@ -167,7 +169,7 @@ class Target(ABC):
 
     @property
     def patches_by_row(self) -> bool:
-        """Whether `patch` takes keys. Otherwise a container that has lost a row is replaced."""
+        """Whether a patch can delete single rows. Otherwise a container that has lost a row is replaced."""
         return True
 
     @property

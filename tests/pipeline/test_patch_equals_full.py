@@ -235,7 +235,7 @@ def test_small_changes_are_patched_by_row(start, target, options):
     twins = [(None, 1, None, 1, cents)] * 2
     first = {"tv": [("b/c", 2, day, 1, cents)], "radio": [*twins, ("A", None, day, 3, None)]}
     scenario = start(target, options, dict.fromkeys(first, (TEXT, INTEGER, DATE, INTEGER, CENTS)), first)
-    source, keyless = scenario.sources["radio"], options == ["bare", "unpivot"]
+    source, keyless = scenario.sources["radio"], target == "tableau" and options == ["bare", "unpivot"]
 
     scenario.edit("merge", "radio", [(None, 1, day, 2, None)])
     scenario.edit("remove", "radio", [("A", None, None, 0, 0)])

@@ -10,7 +10,7 @@ import pytest
 
 from builder.hyper import Hyper
 from builder.model.definitions.datasource import CONTAINER_ID, MAIN_TABLE
-from builder.model.runs.outputs import Keys, OutputName, StagedTable
+from builder.model.runs.outputs import OutputName, StagedTable
 from builder.model.runs.tallies import Tally, Total
 from builder.model.types.columns import Column
 from builder.targets.base import Writer
@@ -70,7 +70,7 @@ def test_hyper_writes_patches_and_tallies_each_table_by_itself(tmp_path, alike):
         shutil.copyfile(tmp_path / "a.hyper", target.local_file(place))
         patch = {
             MAIN_TABLE: StagedTable(COLUMNS, [staged("a", 8)], delete=["a"]),
-            "Shop's": StagedTable(COLUMNS, [staged("b", 16)], keys=[Keys("K", COLUMNS, staged("a", 2))]),
+            "Shop's": StagedTable(COLUMNS, [staged("b", 16)], remove=[staged("a", 2)]),
             "Same": StagedTable(COLUMNS),
         }
         writer.patch(tmp_path / "b.hyper", patch, place)

@@ -57,7 +57,9 @@ class StagedTable:
     delete: Sequence[str] = ()
     """In a patch: the containers whose rows go first. A related table's own name stands for all its rows."""
     keys: Sequence[Keys] = ()
-    """In a patch: further rows that go first."""
+    """In a patch for a target that deletes by key: further rows that go first."""
+    remove: Sequence[Path] = ()
+    """In a patch for any other: further rows that go first. Of equal rows, only as many go as are listed."""
     title: str = ""
     """What people call it: the datasource's name for the main table."""
     stacked: bool = True

@@ -1,11 +1,12 @@
 """The rows that come and go between a container's published version and its present one.
 
-The output has no row id. So the rows that went are deleted by a key, and all present rows with that key
-are inserted again. Any key is right; a narrow one only makes the patch smaller.
+An output has no row id. A file or a database table can still lose exactly the rows that went. On a server
+they are deleted by a key, and the container is searched for all present rows with that key, which are
+inserted again. Any key is right; a narrow one only makes the patch smaller.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +39,7 @@ class Delta:
     """All rows, for a container that is replaced."""
     removed: list[StagedPart] = field(default_factory=list)
     key: list[OutputColumn] = field(default_factory=list)
+    """This and the next two are only for targets that delete by key."""
     matching: list[StagedPart] = field(default_factory=list)
     """The present rows whose key is that of a removed row."""
     others: list[StagedPart] = field(default_factory=list)
@@ -45,14 +47,15 @@ class Delta:
 
 
 def deltas(
-    stage: Stage, sources: Sequence[SourcePlan], base: Manifest | None, *, keyed: bool | str
+    stage: Stage, sources: Sequence[SourcePlan], base: Manifest | None, *, by_row: bool | str, by_key: bool
 ) -> dict[str, Delta]:
-    """By container. With no `base` each is replaced, and unless `keyed` each that has lost a row.
+    """By container. With no `base` each is replaced, and unless `by_row` each that has lost a row.
 
-    If `keyed` names a column, a few rows may be deleted by that one alone.
+    If `by_row` names a column, a few rows may be deleted by that one alone. `by_key` is whether any target
+    needs a key.
     """
     found = {
-        s.container: _by_row(stage, s.container, base, keyed)
+        s.container: _by_row(stage, s.container, base, by_row, by_key)
         for s in sources
         if base and s.action == "replace"
     }
@@ -66,12 +69,12 @@ def deltas(
     return {source.container: found.get(source.container) or by_part(source) for source in sources}
 
 
-def _by_row(stage: Stage, name: str, base: Manifest, keyed: bool | str) -> Delta | None:
+def _by_row(stage: Stage, name: str, base: Manifest, by_row: bool | str, by_key: bool) -> Delta | None:
     """None where replacing the container is quicker, or is needed for exact figures."""
     if (rows := _changed_rows(stage, name, base)) is None:
         return None
     gone, new = rows
-    if (len(gone) and not keyed) or (len(gone) > _FEW_ROWS and isinstance(keyed, str)):
+    if (len(gone) and not by_row) or (len(gone) > _FEW_ROWS and isinstance(by_row, str)):
         return None
     added = stage.stage_rows(name, new)
     if any(added.bad.values()):  # They are reported by their row in the container.
@@ -79,21 +82,13 @@ def _by_row(stage: Stage, name: str, base: Manifest, keyed: bool | str) -> Delta
     if not len(gone):
         delta = Delta("append", [added], others=[added]) if len(new) else Delta("keep")
     else:
-        removed, key = stage.stage_rows(name, gone), _key(stage, name, gone, keyed)
-        if not key or not _subtractable(base, name, removed):
+        delta = Delta("rows", [added], [stage.stage_rows(name, gone)])
+        if not _subtractable(base, name, delta.removed[0]):
             return None
-        keys = stage.shapers[name].keys(gone, key)
-        if (matching := _present_with(stage, name, key, keys)) is None:
-            return None
-        others = new.filter(~_has_key(stage, name, new, key, keys))
-        delta = Delta(
-            "rows",
-            [added],
-            [removed],
-            key,
-            [stage.stage_rows(name, matching)],
-            [stage.stage_rows(name, others)],
-        )
+        if by_key:
+            if (keyed := _with_key(stage, name, delta, gone, new, by_row)) is None:
+                return None
+            delta = keyed
     stage.attempt.log(
         f"Only the changed rows of container `{name}` are staged: {count(len(new), 'row')} added, "
         f"{len(gone):,} removed."
@@ -122,7 +117,8 @@ def _changed_rows(stage: Stage, name: str, base: Manifest) -> tuple[pa.Table, pa
         rows.select(positions).rename_columns(list(map(str, positions)))
         for rows in (found.removed, found.added)
     )
-    removed, added = net(removed, added)
+    if len(set(positions)) < len(present.columns):
+        removed, added = net(removed, added)
     return removed.combine_chunks(), added.combine_chunks()
 
 
@@ -143,10 +139,24 @@ def _related(stage: Stage, name: str, published: Container) -> bool:
     return bool(occurring(spread(earlier, _SAMPLED_ROWS), later).any())
 
 
-def _key(stage: Stage, name: str, gone: pa.Table, keyed: bool | str) -> list[OutputColumn]:
+def _with_key(
+    stage: Stage, name: str, delta: Delta, gone: pa.Table, new: pa.Table, by_row: bool | str
+) -> Delta | None:
+    if not (key := _key(stage, name, gone, by_row)):
+        return None
+    keys = stage.shapers[name].keys(gone, key)
+    if (matching := _present_with(stage, name, key, keys)) is None:
+        return None
+    others = new.filter(~_has_key(stage, name, new, key, keys))
+    return replace(
+        delta, key=key, matching=[stage.stage_rows(name, matching)], others=[stage.stage_rows(name, others)]
+    )
+
+
+def _key(stage: Stage, name: str, gone: pa.Table, by_row: bool | str) -> list[OutputColumn]:
     """No float and no column with a NULL, since it is not known how Tableau's update compares those."""
     columns = [column for column in stage.layout.having("dimension", "metric") if column.type != "float"]
-    columns = [column for column in columns if keyed in (True, column.name)]
+    columns = [column for column in columns if by_row in (True, column.name)]
     if not columns:
         return []
     cells = stage.shapers[name].keys(gone, columns)

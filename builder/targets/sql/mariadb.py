@@ -125,11 +125,16 @@ class Mariadb(Session):
         query = f"SELECT {what} FROM information_schema.{catalogue} WHERE {_OF_TABLE} {order}"
         return self.ask(query, schema=self.schema, table=table)
 
-    def _delete_among(self, table: str, keys: str, columns: Sequence[Column]) -> None:
-        """By a digest, since long text cannot be looked up, and its comparison ignores trailing spaces."""
-        key = f"SHA2(JSON_ARRAY({self.names(columns)}), 256)"
-        self.run(f"DELETE {table} FROM {table} WHERE {key} IN (SELECT {key} FROM {keys})")
-        self.run(f"DROP TEMPORARY TABLE {keys}")
+    def _discard(self, *temporary: str) -> None:
+        self.run(f"DROP TEMPORARY TABLE {', '.join(temporary)}")
+
+    def _identity(self, names: Sequence[str]) -> str:
+        """A digest, since long text cannot be looked up, and its comparison ignores trailing spaces."""
+        return f"SHA2(JSON_ARRAY({', '.join(names)}), 256)"
+
+    def _deletion(self, table: str, test: str) -> str:
+        """Only in this form is the test's subquery run once, and not for each row."""
+        return f"DELETE {table} FROM {table} WHERE {test}"
 
 
 def _tuples(chunk: pa.RecordBatch, before: int) -> pa.Array:

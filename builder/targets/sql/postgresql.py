@@ -29,15 +29,23 @@ WHERE refobjid = to_regclass(:table)
 """
 _INDEX = "hyper_builder_key_"
 _INDEXES = """
-SELECT relname, indexrelid::regclass::text FROM pg_index JOIN pg_class ON oid = indexrelid
+SELECT indexrelid::regclass::text FROM pg_index JOIN pg_class ON oid = indexrelid
 WHERE indrelid = to_regclass(:table) AND starts_with(relname, :start)
 """
 _MAY_INDEX = """
 SELECT pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'CREATE')
 FROM pg_class WHERE oid = to_regclass(:table)
 """
-_MOST_INDEXES = 3
-"""Of one table. The key varies, since it leaves out the columns in which a deleted row has NULL."""
+_HASHES = {
+    "string": "hashtext({})",
+    "integer": "hashint8({})",
+    "float": "hashfloat8({})",
+    "decimal": "hash_numeric({})",
+    "boolean": "CAST({} AS integer)",
+    "date": "hashint4({} - DATE '2000-01-01')",
+    "datetime": "timestamp_hash({})",
+}
+_MOST_HASHED = 16
 
 
 class Postgresql(Session):
@@ -55,6 +63,7 @@ class Postgresql(Session):
     def begin(self, lock_seconds: int) -> None:
         self.run(f"SET LOCAL lock_timeout = '{lock_seconds}s'")
         self.run("SET LOCAL client_encoding = 'UTF8'")
+        self.run("SET LOCAL extra_float_digits = 3")  # Or different floats could have the same text.
         self.run("SET LOCAL jit = off")  # Compiling takes longer than these plain scans.
 
     def takes_name(self, name: str) -> bool:
@@ -79,6 +88,7 @@ class Postgresql(Session):
         return sorted({view for view, column in uses if columns is None or column in columns})
 
     def alter(self, table: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
+        self._drop_own(self._indexes(table))  # Their hashes go by the columns' types.
         changes = [f"DROP COLUMN {self.name(name)}" for name in before if name not in after]
         for name, kind in after.items():
             if name not in before:
@@ -87,62 +97,70 @@ class Postgresql(Session):
                 changes.append(f"ALTER COLUMN {self.name(name)} TYPE {kind} USING NULL")
         self.run(f"ALTER TABLE {self.table(table)} {', '.join(changes)}")
 
-    def exchange(self, table: str, keys: Sequence[Rows], rows: Rows, earlier: Tally, expected: Tally) -> None:
-        """Delete by these keys and insert these rows, with no scan of the table.
+    def exchange(self, table: str, gone: Rows, new: Rows, earlier: Tally, expected: Tally) -> None:
+        """Remove some rows and insert others, with no scan of the table.
 
         Raises `WriteError` unless what went and came makes the difference between the two tallies.
         """
-        names, gone, came = self.names(rows.columns), *(self._temporary(rows.columns) for _ in range(2))
-        held = [self._held(each) for each in keys]
-        changes = [
-            (self._deletion(self.table(table), name, key.columns, self._indexed(table, key.columns)), gone)
-            for name, key in zip(held, keys, strict=True)
-        ]
-        held.append(coming := self._held(rows))
-        changes.append((f"INSERT INTO {self.table(table)} ({names}) SELECT * FROM {coming}", came))
-        for change, record in changes:
-            self.run(f"WITH moved AS ({change} RETURNING {names}) INSERT INTO {record} SELECT * FROM moved")
-        due = combined([expected, -earlier, self._tally(gone, rows.columns, expected)])
+        columns, names = new.columns, self.names(new.columns)
+        went, coming, came = self._held(gone), self._held(new), self._temporary(columns)
+        if gone.count:
+            self._make_index(table, columns)
+            self._require_found(table, self._remove(table, went, gone), gone)
+        insert = f"INSERT INTO {self.table(table)} ({names}) SELECT * FROM {coming} RETURNING {names}"
+        self.run(f"WITH moved AS ({insert}) INSERT INTO {came} SELECT * FROM moved")
+        due = combined([expected, -earlier, self._tally(went, columns, expected)])
         due = due.replace(totals={name: due.totals[name] for name in expected.totals})
-        self._compare(table, self._tally(came, rows.columns, due), due)
-        self.run(f"DROP TABLE {', '.join([gone, came, *held])}")
+        self._compare(table, self._tally(came, columns, due), due)
+        self._discard(went, coming, came)
 
     def drop_indexes(self, table: str) -> None:
         """Ours, which slow a load down. They stay if that means waiting, since readers would queue behind."""
-        if indexes := self.ask(_INDEXES, table=self.table(table), start=_INDEX):
+        if indexes := self._indexes(table):
             with suppress(sa.exc.DBAPIError), self.connection.begin_nested():
                 self.run(f"LOCK TABLE {self.table(table)} NOWAIT")
-                self.run(f"DROP INDEX {', '.join(quoted for _, quoted in indexes)}")
+                self._drop_own(indexes)
 
-    def _indexed(self, table: str, key: Sequence[Column]) -> bool:
-        """Whether the hash of this key has an index. One is made if the account may do that."""
-        start = f"{_INDEX}{digest([column.name for column in key])[:10]}_"
-        indexes = self.ask(_INDEXES, table=self.table(table), start=_INDEX)
-        if any(name.startswith(start) for name, _ in indexes):
-            return True
-        if len(indexes) >= _MOST_INDEXES or not self.ask(_MAY_INDEX, table=self.table(table))[0][0]:
-            return False
-        self.run(f"CREATE INDEX {self.name(start + new_id())} ON {self.table(table)} (({self._hash(key)}))")
-        return True
+    def _drop_own(self, indexes: Sequence[str]) -> None:
+        if indexes:
+            self.run(f"DROP INDEX {', '.join(indexes)}")
 
-    def _hash(self, key: Sequence[Column]) -> str:
-        """An index cannot hold long text itself. `hash_array` is the one hash that takes every type."""
-        return " + ".join(
-            f"hash_array(ARRAY[{self.name(column.name)}])::bigint * {2 * number + 1}"
-            for number, column in enumerate(key)
+    def _indexes(self, table: str, columns: Sequence[Column] | None = None) -> list[str]:
+        """The quoted names of ours, or only of that for these columns."""
+        start = _INDEX if columns is None else self._index_name(columns)
+        return [name for (name,) in self.ask(_INDEXES, table=self.table(table), start=start)]
+
+    def _index_name(self, columns: Sequence[Column]) -> str:
+        return f"{_INDEX}{digest(self._hash(columns))[:10]}_"
+
+    def _make_index(self, table: str, columns: Sequence[Column]) -> None:
+        """Of the rows' hash, unless there is one or the account may not."""
+        if not self._indexes(table, columns) and self.ask(_MAY_INDEX, table=self.table(table))[0][0]:
+            name = self.name(self._index_name(columns) + new_id())
+            self.run(f"CREATE INDEX {name} ON {self.table(table)} (({self._hash(columns)}))")
+
+    def _hash(self, columns: Sequence[Column]) -> str:
+        """An index cannot hold long text itself. Of many columns, the first and the last few count."""
+        half = _MOST_HASHED // 2
+        hashed = [*columns[:half], *columns[half:][-half:]]
+        hashes = (_HASHES[column.type].format(self.name(column.name)) for column in hashed)
+        return " + ".join(f"coalesce({each}, 0)::bigint * {2 * n + 1}" for n, each in enumerate(hashes))
+
+    def _remove(self, table: str, held: str, rows: Rows) -> int:
+        """Rows are found by their hash, compared as text, and deleted by their places in each partition."""
+        quoted, hashed = self.table(table), self._hash(rows.columns)
+        if self._indexes(table, rows.columns):
+            likely = f"{hashed} = ANY (ARRAY(SELECT {hashed} FROM {held}))"
+        else:
+            self.run(f"ANALYZE {held}")
+            likely = f"{hashed} IN (SELECT {hashed} FROM {held})"
+        text = f'ROW({self.names(rows.columns)})::text COLLATE "C"'
+        select = f"SELECT tableoid AS part, ctid AS place, {text} AS cells FROM"
+        ranked = self._ranked(f"{select} {held}", f"{select} {quoted} WHERE {likely}", "cells")
+        going = (
+            f"SELECT part, array_agg(place)::text FROM {ranked} WHERE listed = 0 AND nth <= going GROUP BY 1"
         )
-
-    def _deletion(self, table: str, keys: str, columns: Sequence[Column], indexed: bool) -> str:
-        """The first test is implied by the other, and spares most rows that."""
-        first, hashed = self.name(columns[0].name), self._hash(columns)
-        self.run(f"ANALYZE {keys}")
-        likely = (
-            f"{hashed} = ANY (ARRAY(SELECT {hashed} FROM {keys}))"
-            if indexed
-            else f"{first} IN (SELECT {first} FROM {keys})"
+        return sum(
+            self.run(f"DELETE FROM {quoted} WHERE tableoid = {part} AND ctid = ANY ('{places}')").rowcount
+            for part, places in self.run(going).all()
         )
-        return f"DELETE FROM {table} WHERE {likely} AND ({self.names(columns)}) IN (SELECT * FROM {keys})"
-
-    def _delete_among(self, table: str, keys: str, columns: Sequence[Column]) -> None:
-        self.run(self._deletion(table, keys, columns, indexed=False))
-        self.run(f"DROP TABLE {keys}")

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, ClassVar
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from builder.model.base import new_id
+from builder.model.definitions.datasource import CONTAINER_ID
 from builder.model.errors import TargetError
 from builder.model.runs.outputs import WriteError
 from builder.model.runs.tallies import Tally, Total
@@ -103,9 +105,16 @@ class Session(ABC):
                 "view first."
             )
 
-    def delete_matching(self, table: str, keys: Rows) -> None:
-        """The rows that equal one of these in its columns."""
-        self._delete_among(self.table(table), self._held(keys), keys.columns)
+    def delete_containers(self, table: str, containers: Sequence[str]) -> None:
+        column = Column(name=CONTAINER_ID, type="string")
+        held = self._held(Rows(table, [column], len(containers), [pa.record_batch([containers], ["0"])]))
+        self.run(self._deletion(self.table(table), self._equals_any(self.table(table), held, [column])))
+        self._discard(held)
+
+    def remove(self, table: str, rows: Rows) -> None:
+        """Delete one equal row for each of these. Raises `WriteError` if the table lacks any."""
+        self._require_found(table, self._remove(table, held := self._held(rows), rows), rows)
+        self._discard(held)
 
     def reconcile(self, table: str, columns: Sequence[Column], expected: Tally) -> None:
         """Raises `WriteError` unless the table has these rows and sums."""
@@ -151,9 +160,52 @@ class Session(ABC):
     def _declared(self, columns: Sequence[Column]) -> str:
         return ", ".join(f"{self.name(name)} {kind}" for name, kind in self.typed(columns).items())
 
-    def _delete_among(self, table: str, keys: str, columns: Sequence[Column]) -> None:
-        self.run(f"DELETE FROM {table} WHERE ({self.names(columns)}) IN (SELECT * FROM {keys})")
-        self.run(f"DROP TABLE {keys}")
+    def _discard(self, *temporary: str) -> None:
+        for name in temporary:
+            self.run(f"DROP TABLE {name}")
+
+    def _remove(self, table: str, held: str, rows: Rows) -> int:
+        """How many rows went. All equal ones are deleted, and if those are too many, some are put back."""
+        quoted, names = self.table(table), self.names(rows.columns)
+        equal = self._equals_any(quoted, held, rows.columns)
+        self.run("SAVEPOINT removal")
+        if (deleted := self.run(self._deletion(quoted, equal)).rowcount) <= rows.count:
+            return deleted
+        self.run("ROLLBACK TO SAVEPOINT removal")
+        found = self._temporary(rows.columns)
+        self.run(f"INSERT INTO {found} SELECT {names} FROM {quoted} WHERE {equal}")
+        self.run(self._deletion(quoted, equal))
+        cells = [f"c{number}" for number in range(len(rows.columns))]
+        own = ", ".join(f"{self.name(c.name)} AS {cell}" for c, cell in zip(rows.columns, cells, strict=True))
+        ranked = self._ranked(
+            f"SELECT {own} FROM {held}", f"SELECT {own} FROM {found}", self._identity(cells)
+        )
+        staying = f"SELECT {', '.join(cells)} FROM {ranked} WHERE listed = 0 AND nth > going"
+        deleted -= self.run(f"INSERT INTO {quoted} ({names}) {staying}").rowcount
+        self._discard(found)
+        return deleted
+
+    def _ranked(self, listed: str, found: str, identity: str) -> str:
+        """The rows of both queries. Each is the `nth` of its kind there, and so many of it are `going`."""
+        both = f"SELECT a.*, 1 AS listed FROM ({listed}) a UNION ALL SELECT b.*, 0 FROM ({found}) b"
+        nth = f"row_number() OVER (PARTITION BY {identity}, listed) AS nth"
+        return f"(SELECT u.*, {nth}, sum(listed) OVER (PARTITION BY {identity}) AS going FROM ({both}) u) r"
+
+    def _require_found(self, table: str, removed: int, rows: Rows) -> None:
+        if removed != rows.count:
+            raise WriteError(f"The table `{table}` lacks rows that were published.")
+
+    def _identity(self, names: Sequence[str]) -> str:
+        """What only rows have in common that are equal in these quoted columns."""
+        return ", ".join(names)
+
+    def _equals_any(self, table: str, held: str, columns: Sequence[Column]) -> str:
+        """A test whether a row of the one quoted table is in the other. In PostgreSQL, NULL is in none."""
+        identity = self._identity([self.name(column.name) for column in columns])
+        return f"{identity} IN (SELECT {identity} FROM {held})"
+
+    def _deletion(self, table: str, test: str) -> str:
+        return f"DELETE FROM {table} WHERE {test}"
 
     def _sums(self, column: Column) -> list[str]:
         """The aggregates from which `_sum` gets that of the finite values."""

@@ -79,6 +79,11 @@ class Sqlite(Session):
         for change in f"ADD COLUMN {spare}", *drops, *adds, f"DROP COLUMN {spare}":
             self.run(f"ALTER TABLE {self.table(table)} {change}")
 
+    def _equals_any(self, table: str, held: str, columns: Sequence[Column]) -> str:
+        own, other = (", ".join(f"{t}.{self.name(c.name)}" for c in columns) for t in (held, table))
+        self.run(f"CREATE INDEX {self.name(f'index_{new_id()}')} ON {held} ({self.names(columns)})")
+        return f"EXISTS (SELECT 1 FROM {held} WHERE ({own}) IS ({other}))"
+
     def _sums(self, column: Column) -> list[str]:
         name = self.name(column.name)
         if column.type == "integer":  # In halves, since a sum past 64 bits is an error.

@@ -10,12 +10,11 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 
-import pyarrow as pa
 import sqlalchemy as sa
 
 from builder.databases import SqlDatabase
 from builder.model.base import digest, new_id, now
-from builder.model.definitions.datasource import CONTAINER_ID, MAIN_TABLE, Datasource
+from builder.model.definitions.datasource import MAIN_TABLE, Datasource
 from builder.model.definitions.destination import LONGEST_SQL_NAME, Destination, SqlTable
 from builder.model.errors import SettingsError, TargetError
 from builder.model.runs.outputs import Diagnosis, OutputName, Receipt, StagedTable, StagedTables, WriteError
@@ -362,8 +361,8 @@ def _fault(session: Session, main: str, receipt: Receipt, *, lock: bool = False)
     return None
 
 
-def _rows(delivery: Delivery, table: StagedTable, files: Sequence[Path], columns: Sequence[Column]) -> Rows:
-    return staged_rows(table, files, columns, lambda: delivery.progress("Publishing", None))
+def _rows(delivery: Delivery, table: StagedTable, files: Sequence[Path]) -> Rows:
+    return staged_rows(table, files, table.columns, lambda: delivery.progress("Publishing", None))
 
 
 def _is_one_large(tables: StagedTables) -> bool:
@@ -390,9 +389,8 @@ def _is_recent(moment: str | None) -> bool:
 
 
 def _exchange(session: Postgresql, delivery: Delivery, name: str, table: StagedTable) -> None:
-    keys = [_rows(delivery, table, [each.file], each.columns) for each in table.keys]
-    rows = _rows(delivery, table, table.insert, table.columns)
-    session.exchange(name, keys, rows, table.earlier, table.tally)
+    gone, new = (_rows(delivery, table, files) for files in (table.remove, table.insert))
+    session.exchange(name, gone, new, table.earlier, table.tally)
 
 
 def _fill(
@@ -406,7 +404,7 @@ def _fill(
     if before and before != (after := session.typed(shown_columns(table))):
         session.alter(name, before, after)
     if table.insert:
-        session.load(session.table(name), _rows(delivery, table, table.insert, table.columns))
+        session.load(session.table(name), _rows(delivery, table, table.insert))
     session.reconcile(name, shown_columns(table), table.tally)
 
 
@@ -414,11 +412,8 @@ def _delete(
     session: Session, delivery: Delivery, name: str, table: StagedTable, *, by_container: bool
 ) -> None:
     if table.delete and by_container:
-        names = pa.record_batch([pa.array(table.delete)], names=[CONTAINER_ID])
-        session.delete_matching(
-            name, Rows(name, [Column(name=CONTAINER_ID, type="string")], len(names), [names])
-        )
+        session.delete_containers(name, table.delete)
     elif table.delete:
         session.empty(name)
-    for keys in table.keys:
-        session.delete_matching(name, _rows(delivery, table, [keys.file], keys.columns))
+    if table.remove:
+        session.remove(name, _rows(delivery, table, table.remove))

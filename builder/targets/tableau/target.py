@@ -37,6 +37,8 @@ _ALREADY_QUEUED, _NO_EXTRACT = "409093", "409090"
 class TableauTarget(Target):
     """One project on one site. Creating it neither connects nor reads a secret."""
 
+    deletes_by_key = True
+
     def __init__(self, settings: TableauSettings, hyper: Hyper, verified: Path | None = None) -> None:
         """`verified` is a folder in which round trips record the sites that delete by row correctly."""
         self.settings = settings

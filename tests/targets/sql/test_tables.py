@@ -1,5 +1,7 @@
 """Outputs in real databases."""
 
+import math
+from collections import Counter
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -7,15 +9,16 @@ import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
-from builder import BuilderError, Datasource, Source
+from builder import BuilderError, Datasource, Destination, Source
 from builder.model.errors import DefinitionError, TargetError
 from builder.targets.sql import target
+from builder.targets.sql.postgresql import Postgresql
 from builder.targets.sql.session import Session
 from builder.targets.sql.twins import Twin
 from tests.databases import execute
 from tests.outputs import WAREHOUSE, plain, quoted, read_table
 from tests.pipeline.star import ROWS, edit, frame, star
-from tests.support import media, spend
+from tests.support import media, rows_of, spend
 
 NAME = """a'b"c`d %s :e ?; --"""
 
@@ -85,6 +88,47 @@ def test_a_small_change_touches_only_its_rows(ws, url):
     assert execute(url, 'SELECT count(*) FROM "Rows" GROUP BY xmin::text ORDER BY 1') == [(1,), (99,)]
 
 
+@pytest.mark.parametrize(
+    "gone", [[0], [0, 1], [0, 1, 2, 3], [4, 6, 8], [5, 7, 9], [10, 12, 14], [11, 13, 15]]
+)
+def test_exactly_the_rows_that_went_are_deleted(ws, url, gone):
+    """Of equal rows only as many, and none that is nearly equal."""
+    tiny = -1.2345678901234567e-100
+    rows = [(None, None)] * 3 + [("", None), ("a", 0.1), ("a ", 0.1), ("A", 0.1), ("a", 0.1 + 2**-56)]
+    rows += [(NAME, 1.0), (NAME, 1.0), ("b", tiny), ("b", math.nextafter(tiny, 0)), ("c", 0.0), ("c", None)]
+    rows += [("x" * 5000 + end, 1.0) for end in "yz"] + [(f"other {n}", 9.0) for n in range(10)]
+
+    def published(rows):
+        texts, amounts = zip(*rows, strict=True)
+        run = publish(ws, {NAME: texts, "listed": amounts}, also=[Destination(target="local")])
+        (file,) = (output.path for output in run.outputs if output.path)
+        assert (
+            Counter(read_table(url, "Rows"))
+            == Counter(r[:2] for r in rows_of(file).elements())
+            == Counter(rows)
+        )
+        return run
+
+    published(rows)
+    run = published([row for n, row in enumerate(rows) if n not in gone])
+    assert run.routes == {"rows": "rows"} and "afresh" not in str(run.log)
+
+
+@only("postgres")
+def test_a_row_of_one_partition_is_not_taken_for_that_in_its_place_in_another(ws, url):
+    execute(
+        url,
+        'CREATE TABLE "Rows" ("Id" bigint, "Amount" bigint) PARTITION BY HASH ("Id")',
+        *(
+            f'CREATE TABLE p{n} PARTITION OF "Rows" FOR VALUES WITH (MODULUS 2, REMAINDER {n})'
+            for n in (0, 1)
+        ),
+    )
+    for ids in range(20), range(3, 20):
+        run = publish(ws, {"Id": ids, "Amount": ids}, overwrite=True)
+    assert run.routes == {"rows": "rows"} and sorted(read_table(url, "Rows")) == [(n, n) for n in ids]
+
+
 @pytest.fixture
 def large(ws, url, monkeypatch):
     """The table `Rows` counts as large. Gives what changes the amount of some ids, and builds."""
@@ -118,11 +162,19 @@ def indexes(url):
 def test_a_large_table_has_an_index_from_its_first_small_change_until_it_is_rewritten(ws, url, large):
     assert indexes(url) == 0
     assert (large(7, 2.5), large(8, None), indexes(url)) == ((False, True), (False, True), 1)
-    assert (large(0, 1e305), indexes(url)) == ((False, True), 2)  # Its NULL makes another key.
+    assert (large(0, 1e305), indexes(url)) == ((False, True), 1)
     with sa.create_engine(url, poolclass=sa.NullPool).connect() as reader:
         reader.exec_driver_sql('SELECT * FROM "Rows"')
-        assert (ws.build("Rows", full=True).status, indexes(url)) == ("published", 2)
+        assert (ws.build("Rows", full=True).status, indexes(url)) == ("published", 1)
     assert (ws.build("Rows", full=True).status, indexes(url)) == ("published", 0)
+
+
+@only("postgres")
+def test_an_index_that_a_reader_has_kept_does_not_stop_a_change_of_type(ws, url, large, monkeypatch):
+    large(7, 2.5)
+    monkeypatch.setattr(Postgresql, "drop_indexes", lambda *_: None)
+    publish(ws, {"Id": ["one"] * 200, "Amount": range(200)}, types={"Id": "string"})
+    assert (min(read_table(url, "Rows")), indexes(url)) == (("one", 0), 0)
 
 
 @only("postgres")
