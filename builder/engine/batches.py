@@ -26,6 +26,8 @@ from builder.model.types.notations import Notation
 
 _CELLS_PER_BATCH = 12_000_000
 _MOST_ROWS_PER_BATCH = 1_000_000
+Groups = Mapping[str, Sequence[Field | None]]
+"""The columns that fill each value column of an unpivot."""
 
 
 class CellReport(BaseModel):
@@ -51,7 +53,7 @@ class CellReport(BaseModel):
 @dataclass
 class Batch:
     cells: dict[str, pa.Array]
-    """By `Field.sql`, which for a column of the input is its position. Steps change them in place."""
+    """By `Field.sql`, which for a column of the input is its position. `map` and `cast` replace them."""
     rows: int
     first_row: int = 0
     """How many of the input's rows come before these."""
@@ -88,9 +90,8 @@ class BatchPlan:
     @property
     def batch_rows(self) -> int:
         """How many of the input's rows to take at once."""
-        return max(
-            1, min(_MOST_ROWS_PER_BATCH, _CELLS_PER_BATCH // len(self.relation.fields)) // self._copies
-        )
+        made = min(_MOST_ROWS_PER_BATCH, _CELLS_PER_BATCH // len(self.relation.fields))
+        return max(1, made // self._copies)
 
     def run(self, batch: Batch) -> list[pa.Array]:
         """The cells of `relation`. Text that came as a dictionary stays one."""
@@ -118,50 +119,53 @@ class BatchPlan:
 
     def map(self, raw: Field) -> Field:
         """An unknown value becomes `UNKNOWN`, or NULL if the column is not to stay text."""
-        mapper, otherwise = (
-            self._mappers[raw.name],
-            UNKNOWN if self.types[raw.name].type == "string" else None,
-        )
+        otherwise = UNKNOWN if self.types[raw.name].type == "string" else None
 
         def work(batch: Batch) -> None:
             cells = batch.cells[raw.sql]
             cells = (cells if _repeats(cells) else _decoded(cells)).dictionary_encode()
-            rows = np.bincount(cells.indices.drop_null(), minlength=len(cells.dictionary))
-            _, clean, unknown = mapper.apply(cells.dictionary, rows, raw.column)
+            rows = pa.array(np.bincount(cells.indices.drop_null(), minlength=len(cells.dictionary)))
+            _, clean, unknown = self._mappers[raw.name].apply(cells.dictionary, rows, raw.column)
             if unknown:
                 batch.report.unknown.setdefault(raw.name, Counter()).update(unknown)
-            clean = clean.fill_null(otherwise).dictionary_encode()
-            batch.cells[raw.sql] = clean.take(cells.indices)
+            batch.cells[raw.sql] = encoded(clean.fill_null(otherwise)).take(cells.indices)
 
         self._work.append(work)
         return Field(Column(name=raw.name, type="string"), raw.sql)
 
-    def convert(
-        self, source: Field, target: Column, notation: Notation | None = None, *, cuts: bool = False
-    ) -> None:
+    def cast(self, source: Field, notation: Notation, cuts: bool) -> Field:
         """With `cuts`, a number that is bad only for its fraction loses that."""
-        if stored_alike(source.column, target):
-            return
-        strict, name = target.name in self._strict, target.name
-        read = partial(
-            convert, source=source.column, target=target, zone=self._zone, strict=strict, notation=notation
-        )
+        target = self.types[source.name]
 
         def work(batch: Batch) -> None:
-            cells, report = batch.cells[source.sql], batch.report
-            result = _each_word_once(read, cells)
-            report.rounded[name] += result.rounded
-            report.rounded_integers[name] += result.rounded_integers
-            if source.column.zoned and not target.zoned:
-                report.left_in_utc[name] += _off_the_calendar(cells, self._zone)
-            if result.bad is not None and cuts:
-                exact, result = result, _each_word_once(partial(read, cut=True), cells)
-                report.cut[name] += exact.cells.null_count - result.cells.null_count
-            if result.bad is not None:
-                self._report_bad(batch, source, target, pc.indices_nonzero(result.bad))
-            batch.cells[source.sql] = result.cells
+            batch.cells[source.sql] = self._converted(batch, source, target, notation, cuts)
 
         self._work.append(work)
+        return Field(target.replace(name=source.name), source.sql)
+
+    def _converted(
+        self,
+        batch: Batch,
+        source: Field,
+        target: Column,
+        notation: Notation | None = None,
+        cuts: bool = False,
+    ) -> pa.Array:
+        cells, report, name, zone = batch.cells[source.sql], batch.report, target.name, self._zone
+        if stored_alike(source.column, target):
+            return cells
+        read = partial(convert, source=source.column, target=target, zone=zone, notation=notation)
+        result = _each_word_once(partial(read, strict=name in self._strict), cells)
+        report.rounded[name] += result.rounded
+        report.rounded_integers[name] += result.rounded_integers
+        if source.column.zoned and not target.zoned:
+            report.left_in_utc[name] += _off_the_calendar(cells, zone)
+        if result.bad is not None and cuts:
+            exact, result = result, _each_word_once(partial(read, strict=False, cut=True), cells)
+            report.cut[name] += exact.cells.null_count - result.cells.null_count
+        if result.bad is not None:
+            self._report_bad(batch, source, target, pc.indices_nonzero(result.bad))
+        return result.cells
 
     def _report_bad(self, batch: Batch, source: Field, target: Column, rows: pa.Array) -> None:
         report, name, cells = batch.report, target.name, batch.cells[source.sql]
@@ -174,6 +178,10 @@ class BatchPlan:
         if batch.headers is None:
             rows = rows[: max(3 - len(listed), MAX_LISTED_CELLS - sum(map(len, report.cells.values())), 0)]
             places = [(batch.first_row + row + 1, self._names[source.sql]) for row in rows.to_pylist()]
+            if places and source.column.type == "string" and name not in report.ambiguous:
+                readings = open_readings(texts[:MAX_LISTED_CELLS], source.column, target, self._zone)
+                if found := next((each for each in zip(texts, readings, strict=False) if each[1]), None):
+                    report.ambiguous[name] = found[0].as_py(), found[1]
         else:  # A label is listed once, and not in each of its rows.
             rows = rows.take(np.unique(batch.headers.indices.take(rows), return_index=True)[1])
             places = [(None, header) for header in batch.headers.take(rows).to_pylist()]
@@ -182,49 +190,35 @@ class BatchPlan:
         )
         values = as_text(_decoded(cells.take(rows))).to_pylist()
         listed += [cell(row=n, column=c, value=v[:200]) for (n, c), v in zip(places, values, strict=True)]
-        if source.column.type == "string" and name not in report.ambiguous and len(rows):
-            readings = open_readings(texts[:MAX_LISTED_CELLS], source.column, target, self._zone)
-            if found := next((each for each in zip(texts, readings, strict=False) if each[1]), None):
-                report.ambiguous[name] = found[0].as_py(), found[1]
 
-    def unpivot(
-        self,
-        groups: Mapping[str, Sequence[Field | None]],
-        names: str,
-        labels: Sequence[str],
-        drop_empty: bool,
-    ) -> None:
+    def unpivot(self, groups: Groups, names: str, labels: Sequence[str], drop_empty: bool) -> None:
         """A row for each row and label: the other columns, the label, and a value for each group.
 
         A row's copies stay together, which keeps the rows' order and nearly halves a .hyper.
         """
         kept = self.relation.without(each for group in groups.values() for each in group if each)
-        variable = self._field(Column(name=names, type="string"))
-        stacks = {self._field(self.types[name]): group for name, group in groups.items()}
-        for value, group in stacks.items():
-            for each in filter(None, group):
-                self.convert(each, value.column)
-        self.relation, self._copies = self.relation.with_fields([*kept, variable, *stacks]), len(labels)
-        texts = encoded(pa.array(labels, pa.string()))
-        headers = pa.array(
-            [each and self._names[each.sql] for each in next(iter(groups.values()))], pa.string()
-        )
+        made = [*map(self._field, [Column(name=names, type="string"), *(self.types[n] for n in groups)])]
+        self.relation, self._copies = self.relation.with_fields([*kept, *made]), len(labels)
+        texts, first = encoded(pa.array(labels, pa.string())), next(iter(groups.values()))
+        headers = pa.array([each and self._names[each.sql] for each in first], pa.string())
 
         def work(batch: Batch) -> None:
             cells, rows = batch.cells, batch.rows
             row = np.repeat(np.arange(rows, dtype=np.int32), len(labels))
             label = np.tile(np.arange(len(labels), dtype=np.int32), rows)
             values = []
-            for value, group in stacks.items():
-                stack = [cells[f.sql] if f else pa.nulls(rows, arrow_type(value.column)) for f in group]
+            for name, group in groups.items():
+                value = self.types[name]
+                stack = [
+                    self._converted(batch, f, value) if f else pa.nulls(rows, arrow_type(value))
+                    for f in group
+                ]
                 values.append(pa.concat_arrays(stack).take(label * rows + row))
             if drop_empty and all(each.null_count for each in values):
                 filled = reduce(pc.or_, (each.is_valid() for each in values)).to_numpy(zero_copy_only=False)
                 row, label, values = row[filled], label[filled], [each.filter(filled) for each in values]
             cells |= {each.sql: encoded(cells[each.sql]).take(row) for each in kept}
-            cells |= zip(
-                (each.sql for each in (variable, *stacks)), (texts.take(label), *values), strict=True
-            )
+            cells |= zip((each.sql for each in made), (texts.take(label), *values), strict=True)
             batch.rows, batch.headers = len(row), pa.DictionaryArray.from_arrays(label, headers, safe=False)
 
         self._work.append(work)

@@ -1,7 +1,6 @@
 """Applies a mapping, for the `map` step and for a datasource's `mappings`."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -27,7 +26,7 @@ class Mapper:
         self._clean = pa.array(list(entries.values()), pa.string())
 
     def apply(
-        self, cells: pa.Array, rows: Sequence[int], source: Column
+        self, cells: pa.Array, rows: pa.Array, source: Column
     ) -> tuple[pa.Array, pa.Array, Counter[str]]:
         """Different values as text, their clean values or else NULL, and the `rows` of the unknown ones.
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from pydantic import PrivateAttr
+
 from builder.engine.context import Context, read_by, with_layers
 from builder.engine.relations import ROW, Relation, commas, named
 from builder.model.recipes.fields import Field
@@ -96,7 +98,7 @@ class Calculate(Step):
 class Constants(Calculate):
     """A `calculate` whose formulas are single values, which need no DuckDB."""
 
-    _values: Mapping[str, Any]
+    _values: Mapping[str, Any] = PrivateAttr()
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -138,11 +140,8 @@ class Cast(Step):
         return cast(context, relation, self)
 
     def on_batches(self, plan: "BatchPlan") -> None:
-        fields = plan.relation.find_all(self.cast, "cast")
-        for field in fields:
-            cuts = self.on_bad_value == "cut" and self.cast[field.name] == "integer"
-            plan.convert(field, plan.types[field.name], self.notation(field), cuts=cuts)
-        plan.put([named(Field(plan.types[field.name], field.sql), field.name) for field in fields])
+        fields, cuts = plan.relation.find_all(self.cast, "cast"), self.on_bad_value == "cut"
+        plan.put([plan.cast(f, self.notation(f), cuts and self.cast[f.name] == "integer") for f in fields])
 
     def notation(self, field: Field) -> Notation:
         """How the column's text is read: as this step says, or else as its cells show."""

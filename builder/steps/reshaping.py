@@ -18,7 +18,7 @@ from builder.model.wording import count, listing
 from builder.steps.step import Columns, Filled, Keys, Names, NewColumn, Step, one_of
 
 if TYPE_CHECKING:
-    from builder.engine.batches import BatchPlan
+    from builder.engine.batches import BatchPlan, Groups
     from builder.formulas import Compiled
 
 _CELLS_PER_ROW = 10
@@ -294,9 +294,8 @@ class Unpivot(Step):
             raise StepError("Each list of columns, and `labels`, must be of the same length.", "unpivot")
         plan.unpivot(groups, self.names, labels, self.drop_empty)
 
-    def groups(self, relation: Relation) -> dict[str, Sequence[Field | None]]:
-        """The columns that fill each value column."""
-        groups: dict[str, Sequence[Field | None]]
+    def groups(self, relation: Relation) -> "Groups":
+        groups: Groups
         if isinstance(self.unpivot, dict):
             groups = {
                 value: [relation.find(name, "unpivot") if name else None for name in names]

@@ -108,7 +108,7 @@ def _report(context: Context, step: Cast, source: Field, label: str, report: Cel
 
 def unpivot(context: Context, relation: Relation, step: Unpivot) -> Relation:
     if isinstance(step.unpivot, list):
-        context.matching(relation, step.unpivot)
+        context.matching(relation, step.unpivot)  # For its note on a glob that matches nothing.
     sources = {name: list(filter(None, group)) for name, group in step.groups(relation).items()}
     kept = relation.without(field for group in sources.values() for field in group)
     types = {

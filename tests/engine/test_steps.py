@@ -204,6 +204,12 @@ def test_every_kind_of_step_computes_and_names_only_its_own_keys():
         assert {*kind.column_keys, *kind.formula_keys, *kind.new_column_keys} <= set(kind.model_fields)
 
 
+def test_one_column_can_fill_several_places_of_an_unpivot():
+    groups = {"Number": ["n", "n", "f"], "Text": ["n", "t", ""]}
+    outcome = run({"n": [1], "f": [0.5], "t": ["x"]}, {"unpivot": groups, "labels": ["a", "b", "c"]})
+    assert outcome.rows == [("a", 1.0, "1"), ("b", 1.0, "x"), ("c", 0.5, None)]
+
+
 def test_an_unpivot_keeps_its_order_over_many_batches(monkeypatch):
     monkeypatch.setattr(batches, "_MOST_ROWS_PER_BATCH", 10)
     cells = {"k": list(map(str, range(300))), "a": list(range(300)), "b": [None, -1] * 150}
