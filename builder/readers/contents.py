@@ -132,7 +132,7 @@ class RowCount:
 
 @dataclass(frozen=True)
 class Stream:
-    """Arrow data of any type. It can be read once, unless it is a frame's list of batches."""
+    """Arrow data of any type. Unless the batches are a list, they can be read only once."""
 
     schema: pa.Schema
     batches: Iterable[pa.RecordBatch]

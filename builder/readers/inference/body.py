@@ -26,7 +26,7 @@ from builder.readers.contents import (
 )
 from builder.readers.inference.header import is_day, is_label, value_columns
 from builder.readers.inference.names import folded
-from builder.readers.inference.totals import hints_at_total, says_only_total, words_of
+from builder.readers.inference.totals.labels import hints_at_total, says_only_total, words_of
 from builder.readers.reading import Reading, short
 
 _TITLE_ROWS = 7

@@ -18,7 +18,9 @@ from builder.readers.inference.cells.convert import TypedRows, type_cells
 from builder.readers.inference.cells.years import with_full_years
 from builder.readers.inference.header import find_header
 from builder.readers.inference.names import named_by
-from builder.readers.inference.totals import FIRST_ROWS, LAST_ROWS, TotalFinder, Totals, hints_at_total
+from builder.readers.inference.totals import LAST_ROWS, TotalFinder, Totals
+from builder.readers.inference.totals.labels import hints_at_total
+from builder.readers.inference.totals.searches import FIRST_ROWS
 from builder.readers.reading import Reading, columns_named
 
 _TOTALS_LISTED = 20
@@ -81,7 +83,7 @@ def _checked(
     typed: TypedRows, earlier: Totals, to_fill: set[str], reading: Reading
 ) -> Iterator[pa.RecordBatch]:
     """Asks about rows that would mislead a sum."""
-    finder, first = TotalFinder(typed.columns, "ends"), None
+    finder, first = TotalFinder(typed.columns, "usual"), None
     runs = []  # Of rows that follow each other in the file too: their first numbers, and their lengths.
     for batch, rows in typed.batches(reading):
         finder.add(batch, rows)

@@ -26,6 +26,7 @@ _UNIT = re.compile(
     r"°[CF]|k?Wh?|[kcm]?m[²³23]?(?:/[sh])?|[km]?g|[tlhs]|ml|min|"
     r"(?i:eur|usd|gbp|kg|km|pcs|units?|count|anzahl|percent|prozent|tonnes|hours|thousands|millions|in .*)"
 )
+_NUMBERED_NAME = re.compile(r"(?i)(?:q|qid|question|v|var|f|frage)[ _]?\d[\w.\[\]]*")
 _UNIT_ROW_LABEL = re.compile(r"(?i)-?|units?:?|einheit|unité|unidad|uom")
 
 
@@ -113,8 +114,9 @@ def _first_rows(grid: Grid, offset: int) -> Rows:
 def _unless_it_is_data(header: Header, rows: Rows, reading: Reading) -> Header:
     """A bank's export often has no names, and its first payment must not become them."""
     first, below = rows[header.end - 1], rows[header.end :]
-    if below and len(words := _words_above_values(below[0], below[1:])) > 1:
-        text = f"Row {header.end + 1} is read as data, but has `{short(words[0])}` where others have values."
+    words = _words_above_values(below[0], below[1:]) if below else []
+    if below and (words := words if len(words) > 1 else _wording(first, below[0], below[1:])):
+        text = f"Row {header.end + 1} is read as data, but `{short(words[0])}` is unlike the cells below it."
         fixes = [{"header_rows": header.rows + 1}, {"header_rows": header.rows}]
         reading.add(codes.HEADER_ROW.question(f"{text} It may be part of the header.", rows=1, fixes=fixes))
     if header.rows > 1 and not _is_data(first):
@@ -124,10 +126,10 @@ def _unless_it_is_data(header: Header, rows: Rows, reading: Reading) -> Header:
         reading.add(codes.HEADER_ROW.note(text, fixes=[{"header_rows": 1}]))
         return Header(header.start, 0, [""] * len(header.names))
     above_values = [first[i] for i in value_columns(below) if first[i]]
-    recurs = [i for i, c in enumerate(first) if c and any(row[i] == c and row != first for row in below)]
+    recurs = _recurs(first, [row for row in below if row != first])
     has_no_words = bool(above_values) and all(map(is_value, above_values)) and _has_amounts(above_values)
     is_data = _is_data(first) and not all(map(_UNIT.fullmatch, above_values or "?"))
-    if is_data or has_no_words or len(recurs) > 1:
+    if is_data or has_no_words or sum(recurs) > 1:
         text = (
             f"Row {header.end} was read as the header, but looks like data. If it is data, that row is "
             "missing from sums."
@@ -289,28 +291,52 @@ def value_columns(rows: Rows) -> list[int]:
     return [i for i, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) > len(cells)]
 
 
+def _has_import_ids(row: Sequence[str]) -> bool:
+    return any(re.match(r"""\{["']ImportId""", cell) for cell in row)
+
+
 def _is_filler(row: Sequence[str]) -> bool:
     """The line that sqlcmd draws under the names, or the ids that Qualtrics writes there."""
-    is_rule = re.fullmatch("--+", "".join(row)) is not None
-    return is_rule or any(re.match(r"""\{["']ImportId""", cell) for cell in row)
+    return re.fullmatch("--+", "".join(row)) is not None or _has_import_ids(row)
 
 
 def _words_above_values(row: Sequence[str], below: Rows) -> list[str]:
     """Its cells in the columns of numbers and dates, if all are words that do not come again there."""
-    cells = {i: row[i] for i in value_columns(below) if row[i]}
-    is_data = any(
-        is_value(c) or c in MISSING_MARKERS or any(r[i] == c for r in below) for i, c in cells.items()
-    )
-    return [] if is_data else list(cells.values())
+    words, recurs = {i: row[i] for i in value_columns(below) if row[i]}, _recurs(row, below)
+    is_data = any(is_value(cell) or cell in MISSING_MARKERS or recurs[i] for i, cell in words.items())
+    return [] if is_data else list(words.values())
+
+
+def _recurs(row: Sequence[str], below: Rows) -> list[bool]:
+    """For each cell, whether it comes again in its column."""
+    return [bool(cell) and any(other[i] == cell for other in below) for i, cell in enumerate(row)]
+
+
+def _wording(names: Sequence[str], row: Sequence[str], below: Rows) -> list[str]:
+    """Cells that may be a survey's wording rather than answers: two, or one under a name such as `Q1`.
+
+    Each is the only question in its column, or a sentence above shorter choices. No cell of the row recurs.
+    """
+    found, recurs = {}, _recurs(row, below)
+    for i, cell in enumerate(row):
+        answers, is_numbered = [other[i] for other in below if other[i]], _NUMBERED_NAME.fullmatch(names[i])
+        if cell == "Response" and not recurs[i]:
+            return [cell]
+        asks = "?" in cell and not any("?" in answer for answer in answers)
+        is_longest = cell.count(" ") > max([1, *(answer.count(" ") for answer in answers)])
+        if answers and (asks or (is_longest and (is_numbered or 2 * len(set(answers)) <= len(answers)))):
+            found[cell] = 2 if is_numbered else 1
+    return list(found) if sum(found.values()) > 1 and not any(recurs) else []
 
 
 def _describes(above: Sequence[str], row: Sequence[str], below: Rows) -> bool:
     """A survey's second row spells the names out, has questions above numbers, or repeats `Response`."""
     spells_out = row[0].lower() != above[0].lower() and _letters(row[0]) == _letters(above[0]) != ""
-    new = Counter(cell for i, cell in enumerate(row) if cell and all(other[i] != cell for other in below))
+    new = Counter(cell for cell, recurs in zip(row, _recurs(row, below), strict=True) if cell and not recurs)
     lacks_id = not row[0] and len(below) > 1 and all(other[0] for other in below[:20] if any(other))
     repeats = new.total() == _filled(row) > len(new) and not set(new) & set(MISSING_MARKERS)
-    return spells_out or len(set(_words_above_values(row, below))) > 2 or (lacks_id and repeats)
+    is_marked = new["Response"] > 1 or "Open-Ended Response" in new or any(map(_has_import_ids, below[:1]))
+    return spells_out or is_marked or len(set(_words_above_values(row, below))) > 2 or (lacks_id and repeats)
 
 
 def _letters(name: str) -> str:
@@ -330,11 +356,13 @@ def _holds_units(row: Sequence[str], below: Rows) -> bool:
     units = [row[i] for i in columns if row[i] not in ("", "-")]
     labels = [cell for i, cell in enumerate(row) if i not in columns]
     is_negative = any(re.fullmatch(r"\([\d.,]*[1-9][\d.,]*\)", unit) for unit in units)
-    are_units = all(map(_UNIT.fullmatch, units)) and all(map(_UNIT_ROW_LABEL.fullmatch, labels))
-    if not units or is_negative or not are_units:
+    if not units or is_negative or not all(map(_UNIT.fullmatch, units)):
         return False
+    if all(map(is_label, row)) and not any(map(is_value, units)):  # `Roof,in progress` is a row.
+        return len(units) > 1 or bool(_UNIT_ROW_LABEL.fullmatch(row[0]) or _UNIT.fullmatch(row[0]))
     always_labelled = bool(labels) and all(other[0] for other in below[:20] if any(other))
-    return any(labels) or not all(map(is_value, units)) or (always_labelled and not row[0])
+    is_told = any(labels) or not all(map(is_value, units)) or (always_labelled and not row[0])
+    return is_told and all(map(_UNIT_ROW_LABEL.fullmatch, labels))
 
 
 def _continues(above: Sequence[str], row: Sequence[str], below: Rows) -> bool:
@@ -345,18 +373,8 @@ def _continues(above: Sequence[str], row: Sequence[str], below: Rows) -> bool:
         return False
     open_ended = any(row[i] and (not above[i] or above[i] == above[i - 1]) for i in range(1, len(row)))
     unlabelled = row[0] in ("", above[0]) and 2 * sum(bool(r[0]) for r in below[:20]) >= len(below[:20])
-    if (open_ended and unlabelled) or _describes(above, row, below):
-        return True
-    over_values = [row[i] for i in value_columns(below) if row[i]]
-    only_units = all(cell in ("", "-") or _UNIT.fullmatch(cell) for cell in row)
-    if only_units and any(map(_UNIT.fullmatch, over_values)):
-        return True
-    if not over_values or any(is_value(cell) or cell in MISSING_MARKERS for cell in over_values):
-        return False
-    are_units = all(map(_UNIT.fullmatch, over_values))
-    if len(over_values) == 1:  # `Roof,in progress` is a row.
-        return are_units and (unlabelled or bool(_UNIT_ROW_LABEL.fullmatch(row[0])))
-    return are_units or open_ended or unlabelled
+    has_words = len(_words_above_values(row, [other for other in below if other != row])) > 1
+    return open_ended + unlabelled + has_words > 1 or _describes(above, row, below)
 
 
 def _names(levels: Rows, width: int) -> list[str | tuple[str, ...]]:

@@ -120,6 +120,54 @@ def test_a_surveys_further_header_rows_are_no_respondents(read, header):
     assert "ImportId" not in "".join(result.cells)
 
 
+ANSWERS = "Ann,Bus,Agree\nBo,Car,Agree\nCy,Bus,Disagree\nDi,Car,Agree\n"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Name,Travel,Service\nResponse,Response,Response\n",
+        "Name,Travel,Service\nOpen-Ended Response,Bus,Response\n",
+        'Name,Q1,Q2\nYour name,Travel,Staff\n"{""ImportId"":""a""}",,\n',
+    ],
+)
+def test_so_it_is_where_all_answers_are_text(read, header):
+    result = read(header + ANSWERS)
+    assert (next(iter(result.cells.values())), result.asks) == (["Ann", "Bo", "Cy", "Di"], [])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Name,Travel,Service\nYour name,Your way to work,The staff are friendly\n",
+        "Name,Q1,Q2\nYour name,Travel,Friendly?\n",
+        "Name,Q1,Q2\nYour name,Tell us how you travel,Staff\n",
+        "Name,Travel,Service\nName,Response,Rating\n",
+        "Name,Travel,Service\nYour name,How do you travel?,Are we friendly? - Selected Choice\n",
+    ],
+)
+def test_a_row_that_may_be_a_surveys_wording_is_a_question(read, header):
+    question = read(header + ANSWERS).question
+    merged, kept = (read(header + ANSWERS, **fix) for fix in question.fixes)
+    assert [len(next(iter(each.cells.values()))) for each in (merged, kept)] == [4, 5]
+    assert (question.code, merged.asks, kept.asks) == ("header-row", [], [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Question,Answer\nWhy?,Because\nHow?,Like this\n",
+        "Film,Genre\nWho Framed the Cat?,Comedy\nJaws,Horror\nAlien,Horror\n",
+        "Id,Kind\na,Response\nb,Request\nc,Response\n",
+        "Name,Q1,Q2\nEd,On foot or by bike?,Agree\n" + ANSWERS,
+        "Name,Travel,Service\nAnna Maria de Souza,On a bike,None\n" + ANSWERS,
+    ],
+)
+def test_an_ordinary_table_of_text_keeps_its_first_row(read, text):
+    result = read(text)
+    assert (len(next(iter(result.cells.values()))), result.warnings) == (text.count("\n") - 1, "")
+
+
 def test_a_respondent_without_an_id_is_one(read):
     assert read("Id,Out,Back\n,Bus,Bus\n7,Bus,Car\n8,Car,Bus\n").cells["Id"] == [None, 7, 8]
 

@@ -4,6 +4,7 @@ import random
 from datetime import date
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 NORTH, SOUTH = "North,Oslo,1207\nNorth,Bergen,830\nNorth,Bodo,415\n", "South,Rome,991\nSouth,Bari,340\n"
@@ -111,6 +112,17 @@ def test_a_frames_total_is_kept_and_is_a_question(read):
 def test_a_frames_doubtful_total_is_a_question(read, label, last, is_asked):
     frame = pd.DataFrame({"Shop": ["Oslo", "Rome", "Bern", label], "Sales": [1207, 3400, 800, last]})
     assert read(frame).asks == (["total-row"] if is_asked else [])
+
+
+def test_a_total_is_found_at_the_end_of_a_long_stream(read):
+    rows = pa.record_batch({"Shop": ["Oslo"] * 30_000, "Sales": [7] * 30_000})
+    total = pa.record_batch({"Shop": ["Total"], "Sales": [420_000]})
+    assert read(pa.Table.from_batches([rows, rows, total])).question.span == (60_000, 60_001)
+
+
+def test_a_country_above_its_regions_and_their_parts_is_a_question(read):
+    text = "Area,Men,Women\nUnion,385372,277998\nEast,162248,161610\nWest,223124,116388\nx,120731,91307\n"
+    assert read(text).question.span == (0, 1)
 
 
 def test_a_remembered_footer_does_not_take_a_product(read):
