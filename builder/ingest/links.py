@@ -1,6 +1,6 @@
 """Containers that follow a source. Those that must agree are read together, and change in one step."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -9,10 +9,11 @@ from builder.ingest.mirrored import Mirrored
 from builder.ingest.together import switch_together, used_together
 from builder.ingest.versions import building_on, next_version, require_still_there
 from builder.model.base import require_name
+from builder.model.codes import REPLACES_CONTAINER
 from builder.model.containers import carrying
 from builder.model.containers.container import Container
 from builder.model.containers.links import CollectionLink, FileLink, LinkSource, Query
-from builder.model.errors import BuilderError, DefinitionError, SettingsError
+from builder.model.errors import BuilderError, ConflictError, DefinitionError, SettingsError
 from builder.model.recipes.recipe import require_not_derived, upstream
 from builder.recipes.given import Unsaved
 from builder.runtime.runtime import Runtime
@@ -36,7 +37,9 @@ def link(runtime: Runtime, name: str, source: LinkSource, accept: Sequence[str] 
         with building_on(runtime.store, name) as current:
             require_still_there(first := first or current, current)
             require_not_derived(current, "link")
-            if linked := _link_with_group(runtime, Wanted(name, current, source, accept)):
+            require_no_upload(current, accept)
+            kept = [code for code in accept if code != REPLACES_CONTAINER.name]
+            if linked := _link_with_group(runtime, Wanted(name, current, source, kept)):
                 break
     if isinstance(source, FileLink):  # Others that follow these files may not have seen what it has.
         with suppress(BuilderError):  # Their own refreshes report that.
@@ -44,6 +47,15 @@ def link(runtime: Runtime, name: str, source: LinkSource, accept: Sequence[str] 
                 runtime, *(each.name for each in _group(runtime.store, linked[0]) if each.name != name)
             )
     return linked[0]
+
+
+def require_no_upload(current: Container | None, accept: Collection[str]) -> None:
+    """Uploaded rows may exist nowhere else, and leave the history in time."""
+    if current and current.rows and not (current.follows or REPLACES_CONTAINER.name in accept):
+        raise ConflictError(
+            f"Container `{current.name}` holds uploaded rows, and a link of that name would replace them, "
+            "so nothing was stored. Give the link another name."
+        ).fixed_by({"accept": [REPLACES_CONTAINER.name]})
 
 
 def _link_with_group(runtime: Runtime, own: Wanted) -> list[Container] | None:

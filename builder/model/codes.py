@@ -266,7 +266,7 @@ STEP_DETAIL = Code(
 )
 REPLACES_CONTAINER = Code(
     "replaces-container",
-    "A recipe has the name of an uploaded or linked container, or an applied link that of an uploaded one. "
+    "A recipe has the name of an uploaded or linked container, or a link that of an uploaded one. "
     "It is refused. With this code in `accept` it replaces the container, whose rows stay in its history.",
 )
 HISTORY_LOSES_COLUMN = _of_step(

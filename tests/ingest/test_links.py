@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
 
+import pandas as pd
 import pytest
 from bson import Binary, Code, DatetimeMS, Decimal128, Int64, ObjectId, Regex, Timestamp
 
@@ -205,3 +206,16 @@ def test_link_on_the_command_line(home, orders):
     orders.insert_many([{"n": 1}, {"n": 2}])
     done = cli("link", "orders", orders.full_name, "--filter", '{"n": 2}', "--json")
     assert json.loads(done.stdout)["rows"] == 1
+
+
+def test_a_link_replaces_uploaded_rows_only_on_purpose(ws, tmp_path):
+    (file := tmp_path / "new.csv").write_text("Id\n7\n")
+    ws.containers.put("sales", pd.DataFrame({"Id": [1, 2]}))
+    refused = cli("link-files", "sales", file, check=False)
+    assert refused.returncode == 1 and "replaces-container" in refused.stderr
+    with pytest.raises(BuilderError, match="uploaded rows"):
+        ws.containers.link("sales", "shop.orders")
+    assert ws.containers.get("sales").version == 1
+    linked = ws.containers.link_files("sales", file, accept="replaces-container")
+    assert (linked.rows, linked.accept) == (1, [])
+    assert ws.containers.link_files("sales", file).rows == 1

@@ -5,6 +5,7 @@ from functools import partial
 
 import streamlit as st
 
+from builder.model.codes import REPLACES_CONTAINER
 from builder.model.containers.container import Container
 from builder.model.containers.links import CollectionLink, FileLink, LinkSource, Query
 from builder.model.errors import BuilderError
@@ -236,7 +237,7 @@ def _link(name: str, button: Callable[..., bool], source: Callable[[], LinkSourc
     if not submitted:
         return
     with ui.attempt():
-        save = partial(_save, name, wanted := source())
+        save = partial(_save, name, wanted := source(), [REPLACES_CONTAINER.name] if present else [])
         if isinstance(wanted, Query) and (editing or present):
             verb = "Save" if editing else "Replace"
             impact.unless_it_breaks(partial(ws.impact.of_query, name, wanted), verb, save)
@@ -245,9 +246,9 @@ def _link(name: str, button: Callable[..., bool], source: Callable[[], LinkSourc
         st.rerun()
 
 
-def _save(name: str, source: LinkSource) -> None:
+def _save(name: str, source: LinkSource, accept: list[str]) -> None:
     with st.spinner("Reading"):
-        container = session.workspace().containers.save_link(name, source)
+        container = session.workspace().containers.save_link(name, source, accept)
     session.choose("container", name)
     session.close_dialog()
     ui.notify(f"Linked `{name}`: {count(container.rows, 'row')}.")

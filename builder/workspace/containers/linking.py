@@ -96,12 +96,12 @@ class Linking(Operations):
         return self._link(name, link, require_codes(accept))
 
     @operation("admin")
-    def save_link(self, name: str, source: LinkSource) -> Container:
+    def save_link(self, name: str, source: LinkSource, accept: Sequence[str] = ()) -> Container:
         """Make a container follow this. One that is linked already keeps its answers."""
         if isinstance(source, CollectionLink):
             source = source.replace(filter=filter_text(source.filter))
         present = self._store.containers.find(name)
-        return self._link(name, source, present.accept if present and present.follows else [])
+        return self._link(name, source, present.accept if present and present.follows else accept)
 
     @operation("viewer")
     def sql_connections(self) -> list[str]:

@@ -7,7 +7,7 @@ from builder.ingest import links
 from builder.ingest.versions import Upload, next_version
 from builder.model.access.audit import AuditEntry
 from builder.model.base import new_id
-from builder.model.codes import AWAITS_UPLOAD, REPLACES_CONTAINER
+from builder.model.codes import AWAITS_UPLOAD
 from builder.model.containers import carrying
 from builder.model.containers.container import Container
 from builder.model.containers.links import CollectionLink
@@ -84,6 +84,8 @@ def _obstacle(
     is_link = isinstance(new, LinkDefinition)
     try:
         require_not_derived(current, "link" if is_link else "put")
+        if is_link:
+            links.require_no_upload(current, accept)
     except BuilderError as error:
         return str(error)
     if current is None:
@@ -93,9 +95,6 @@ def _obstacle(
         return (
             f"Container `{new.name}` follows {current.follows}. Upload a file to it first, to end that link."
         )
-    if is_link and current.rows and not (current.follows or REPLACES_CONTAINER.name in accept):
-        advice = f"To let the link replace them, accept `{REPLACES_CONTAINER.name}`."
-        return f"Container `{new.name}` holds uploaded rows. {advice}"
     return None
 
 

@@ -64,7 +64,7 @@ def test_a_standalone_server_is_polled_and_says_so(home, tmp_path, processes, mo
     with builder.connect() as ws, MongoClient(os.environ["HYPER_BUILDER_MONGO_URI"]) as client:
         media(ws)
         client.shop.radio.insert_one({"_id": 1, "Brand": "Acme", "Jan": 29})
-        ws.containers.link("radio", "shop.radio")
+        ws.containers.link("radio", "shop.radio", accept="replaces-container")
         path, worker = ws.build("Media").path, processes.worker()
         eventually(lambda: "listener.polling" in events(worker))
         ws.containers.append("tv", spend(("Core", 1, 0)))

@@ -329,7 +329,7 @@ def test_a_filter_that_is_typed_after_the_question_counts(ws, new_tab, app, orde
 
 def test_a_restore_that_ends_a_link_says_so_first(ws, page, orders):
     ws.containers.put("tv", spend(("Acme", 1, 2)))
-    ws.containers.link("tv", orders.full_name)
+    ws.containers.link("tv", orders.full_name, accept="replaces-container")
     at = page("containers", container="tv")
     open_tab(at, "Versions")
     at.session_state["container-tab"] = "Versions"
