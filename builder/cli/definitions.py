@@ -26,13 +26,12 @@ def apply(
 ) -> None:
     """Check and save definitions: all of them or none.
 
-    Exits 3 if a container that it has made or changed has an open question.
+    Exits 3 if a container that the files define has an open question.
     """
     trial = check or diff
     ws = workspace()
     changes = ws.definitions.apply(file, check=trial, target=target, accept=accept)
-    stored = [change for change in changes if change.action != "unchanged" and not trial]
-    computed = [change.name for change in stored if change.kind in ("link", "upload", "recipe")]
+    computed = [each.name for each in changes if each.kind in ("link", "upload", "recipe") and not trial]
     asked = (question for name in computed for question in ws.containers.get(name).questions)
     questions = list({(question.container, question.key): question for question in asked}.values())
     if printing.as_json():
@@ -159,10 +158,11 @@ def plan(name: DatasourceName) -> None:
 def view_as(
     name: DatasourceName,
     user: Annotated[str, argument("The user's name in Tableau.")],
+    group: Annotated[list[str] | None, option("A Tableau group that the user is in. Repeatable.")] = None,
     rows: Annotated[int, typer.Option(min=0, help="How many of the user's rows to show.")] = 10,
 ) -> None:
-    """Show what a datasource's entitlements let one user see."""
-    view = workspace().datasources.view_as(name, user, rows=rows)
+    """Show what a datasource's entitlements and row filter let one user see."""
+    view = workspace().datasources.view_as(name, user, groups=group or (), rows=rows)
     frames = {"rights": view.rights, "head": view.head}
     tables = {key: frame.astype(object).where(frame.notna(), None) for key, frame in frames.items()}
     if printing.as_json():

@@ -9,6 +9,7 @@ from builder.formulas.syntax import (
     parameters,
     references,
     rename_fields,
+    replace_calls,
     replace_parameters,
 )
 from builder.formulas.values import FormulaError, Scope
@@ -28,5 +29,6 @@ __all__ = [
     "parameters",
     "references",
     "rename_fields",
+    "replace_calls",
     "replace_parameters",
 ]

@@ -172,6 +172,18 @@ def replace_parameters(formula: str, text_for: Callable[[str], str | None]) -> s
     return _PIECES.sub(replaced, formula)
 
 
+def replace_calls(formula: str, text_for: Callable[[str, str], str | None]) -> str:
+    """Put other text in place of calls, where there is any for the function's name and arguments."""
+    pieces, done = list[str](), 0
+    for call in sorted(parse(formula).find_data("call"), key=span):
+        name, listed = parts(call)
+        start, end = span(call)
+        arguments = "" if listed.meta.empty else formula[slice(*span(listed))]
+        if start >= done and (text := text_for(name.upper(), arguments)) is not None:
+            pieces, done = [*pieces, formula[done:start], text], end
+    return "".join([*pieces, formula[done:]])
+
+
 def parameters(formula: str) -> list[str]:
     """The names of the parameters in a formula."""
     return [field_name(piece["parameter"]) for piece in _PIECES.finditer(formula) if piece["parameter"]]

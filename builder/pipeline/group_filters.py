@@ -87,16 +87,16 @@ def _member(group: str, domain: str) -> str:
     """A group that names a domain of its own keeps that."""
     domain = domain.strip().rstrip("\\")
     name = f"{domain}\\{group}" if domain and "\\" not in group else group
-    return f"ISMEMBEROF({formulas.literal(_encoded(name))})"
+    return f"ISMEMBEROF({formulas.literal(encoded_group(name))})"
 
 
-def _encoded(group: str) -> str:
+def encoded_group(group: str) -> str:
     return _ENCODED_IN_A_GROUP.sub(lambda found: f"%{ord(found[0]):02X}", group)
 
 
 def _has_branch(row_filter: str, test: str, group: str) -> bool:
     """With any domain or none."""
-    pattern = rf"""{re.escape(test)}ISMEMBEROF\(["']([^"'\\]*\\)?{re.escape(_encoded(group))}["']\)\)"""
+    pattern = rf"""{re.escape(test)}ISMEMBEROF\(["']([^"'\\]*\\)?{re.escape(encoded_group(group))}["']\)\)"""
     return re.search(pattern, row_filter) is not None
 
 

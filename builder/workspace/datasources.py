@@ -93,11 +93,14 @@ class Datasources(Operations):
         return group_filters.group_filter(self._runtime, snapshot, column, everything, domain)
 
     @operation("editor", promised=True)
-    def view_as(self, datasource: Datasource | str, user: str, *, rows: int = 100) -> UserView:
-        """What its `entitlements` let a Tableau user see of the present data, with the first `rows` rows."""
+    def view_as(
+        self, datasource: Datasource | str, user: str, *, groups: Sequence[str] | str = (), rows: int = 100
+    ) -> UserView:
+        """What a Tableau user in these `groups` would see of the present data, with the first `rows` rows."""
         datasource = self.get(datasource) if isinstance(datasource, str) else datasource
         live = planning.live_manifest(self._runtime, datasource.name)
-        return view_as(self._store, planning.present_snapshot(self._runtime, datasource, live), user, rows)
+        snapshot = planning.present_snapshot(self._runtime, datasource, live)
+        return view_as(self._runtime, snapshot, user, [groups] if isinstance(groups, str) else groups, rows)
 
     @operation("viewer", promised=True, rows="datasource")
     def origins(self, name: str) -> builtins.list[ColumnOrigin]:

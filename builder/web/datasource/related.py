@@ -1,7 +1,6 @@
 """A datasource's tables on Select: their diagram, their keys, and what a chosen user would see."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -212,8 +211,8 @@ def _matches(key: str, table: str, _snapshot: Snapshot) -> TableMatches:
 
 
 @cached(max_entries=20, show_spinner=False)
-def _seen(key: str, user: str, _datasource: Datasource) -> UserView:
-    return session.workspace().datasources.view_as(_datasource, user)
+def _seen(key: str, user: str, groups: list[str], _datasource: Datasource) -> UserView:
+    return session.workspace().datasources.view_as(_datasource, user, groups=groups)
 
 
 def _show_matches(snapshot: Snapshot, table: Related) -> None:
@@ -246,13 +245,23 @@ def _show_user(snapshot: Snapshot, datasource: Datasource) -> None:
         user = st.text_input(
             "See as user", placeholder="A Tableau user name", key="see-as", width=280, **offer
         )
+        groups: list[str] = []
+        if datasource.row_filter:
+            groups = st.multiselect(
+                "In the groups",
+                [],
+                placeholder="None",
+                accept_new_options=True,
+                key="see-in",
+                width=280,
+                **offer,
+            )
         container = datasource.entitlements.container
         session.link("containers", "Change the rights", ":material/database:", container=container)
     if not user.strip():
         return
     with ui.attempt(), st.spinner("Following the user's rights"):
-        seen = _seen(repr(snapshot.inputs), user.strip(), snapshot.layout.datasource)
-        seen = replace(seen, other_filter=bool(datasource.row_filter))
+        seen = _seen(repr((snapshot.inputs, datasource)), user.strip(), groups, datasource)
         sums = [f"`{name}` sums to {findings.amount(float(total))}." for name, total in seen.sums.items()]
         st.markdown(ui.message(" ".join([str(seen), *sums[:_MOST_SUMS]])))
         if seen.rows:

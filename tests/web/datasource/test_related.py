@@ -115,6 +115,14 @@ def test_a_table_without_a_likely_key_or_a_container_can_be_fixed_or_removed(ws,
     assert "problem" not in text_of(at)
 
 
+def test_seeing_as_a_user_applies_the_row_filter(ws, page):
+    star(ws, row_filter="[Month] = 'Feb' OR ISMEMBEROF('Early')")
+    at = page("select")
+    at.segmented_control(key="related-table").set_value("Entitlements").run()
+    enter(at.text_input, "See as user", "all@example.com")
+    assert "sees 2 of 4 rows" in text_of(at)
+
+
 def test_a_viewer_sees_the_tables_but_no_rights(ws, page, monkeypatch):
     star(ws)
     acting_as("viewer", monkeypatch)

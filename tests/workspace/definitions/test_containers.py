@@ -3,12 +3,14 @@
 import sqlite3
 from contextlib import closing
 
+import pandas as pd
 import pytest
 
 import builder
 from builder.model.access.roles import Caller
 from builder.model.errors import AccessError, DefinitionError
 from builder.runtime.context import acting
+from tests.support import cli
 
 pytestmark = pytest.mark.filterwarnings("ignore::builder.QuestionWarning")
 
@@ -100,3 +102,13 @@ def test_an_editor_may_apply_a_folder_only_while_its_links_are_unchanged(ws, tmp
     ws.definitions.apply(folder)
     with acting(actor=editor):
         assert [change.action for change in ws.definitions.apply(folder)] == ["unchanged"]
+
+
+def test_the_command_exits_3_for_as_long_as_a_question_is_open(ws, tmp_path):
+    folder = written(tmp_path / "git", targets='name = "targets"\n[columns]\nShop = "string"\n')
+    for _ in range(2):  # A job that is tried again must not turn green.
+        applied = cli("apply", folder, check=False)
+        assert applied.returncode == 3 and "first upload" in applied.stderr
+    cli("apply", folder, "--check")
+    ws.containers.put("targets", pd.DataFrame({"Shop": ["Leeds"]}))
+    cli("apply", folder)
