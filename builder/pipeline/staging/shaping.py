@@ -49,9 +49,9 @@ class Shaper:
             batch = Batch.of(rows, first_row, report)
             made = zip(columns, plan.run(batch), strict=True)
             arrays = [each if column.role == "values" else encoded(each) for column, each in made]
+            yield pa.RecordBatch.from_arrays(arrays, [str(position) for position in range(len(arrays))])
             if not first_row:
                 report.sums += self._sums(batch)
-            yield pa.RecordBatch.from_arrays(arrays, [str(position) for position in range(len(arrays))])
             first_row += len(rows)
 
     def rows(self, store: Store, report: CellReport, most: int | None = None) -> Iterator[pa.Table]:

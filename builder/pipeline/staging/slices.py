@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -134,7 +134,8 @@ def sums_of_the_others(metrics: Sequence[pa.Array]) -> list[int]:
     """Which metrics are, in each of the first rows, the sum of the others, of which two or more count."""
     if len(metrics) < 3 or not any(test(metrics[0].type) for test in _NUMBERS):
         return []
-    heads = [cells[:_ROWS_SUMMED].cast(pa.float64(), safe=False) for cells in metrics]
+    alike = groupby((cells.slice(0, _ROWS_SUMMED) for cells in metrics), lambda cells: cells.type)
+    heads = [pa.concat_arrays(list(some)).cast(pa.float64(), safe=False) for _, some in alike]
     table = pa.concat_arrays(heads).fill_null(0).to_numpy().reshape(len(metrics), -1)
     if np.count_nonzero(table.any(axis=1)) < 3:
         return []
