@@ -11,6 +11,7 @@ from tableauhyperapi import Connection
 
 from builder.hyper import sql
 from builder.hyper.process import Session
+from builder.model.containers.rows import outer_columns
 from builder.model.definitions.datasource import CONTAINER_ID, MAIN_TABLE
 from builder.model.runs.outputs import StagedTable, StagedTables
 from builder.model.runs.tallies import Tally, Total
@@ -108,30 +109,33 @@ def _tally(connection: Connection, table: str, summed: Sequence[Column], where: 
 
 
 def _begin_by_removing(connection: Connection, tables: StagedTables) -> None:
-    """Equal rows cannot be told apart, so all of them go. If those are too many, some are put back.
+    """Rows have no id, so all go that are alike. If those are too many, some are put back.
 
     Finding these takes another scan, and a temporary table, which cannot be made within the transaction.
     """
     run = connection.execute_command
-    equal = {name: _equal_rows(name, table) for name, table in tables.items()}
+    alike = {name: _alike(name, table) for name, table in tables.items()}
     run("BEGIN")
     listed = (pq.read_metadata(file).num_rows for table in tables.values() for file in table.remove)
-    if sum(run(f"DELETE FROM {rows}") for rows in equal.values()) <= sum(listed):
+    if sum(run(f"DELETE FROM {rows}") for rows in alike.values()) <= sum(listed):
         return
     run("ROLLBACK")
     for number, (name, table) in enumerate(tables.items()):
-        staying = f"SELECT * FROM {equal[name]} EXCEPT ALL SELECT * FROM {sql.staged(table.remove)}"
+        staying = f"SELECT * FROM {alike[name]} EXCEPT ALL SELECT * FROM {sql.staged(table.remove)}"
         run(f"CREATE TEMPORARY TABLE staying_{number} AS {staying}")
     run("BEGIN")
     for number, name in enumerate(tables):
-        run(f"DELETE FROM {equal[name]}")
+        run(f"DELETE FROM {alike[name]}")
         run(f"INSERT INTO {sql.table(name)} SELECT * FROM staying_{number}")
 
 
-def _equal_rows(name: str, table: StagedTable) -> str:
-    """Those that equal a row to remove. A test of the first column alone makes that twice as fast."""
+def _alike(name: str, table: StagedTable) -> str:
+    """Those that equal a row to remove in its outer columns, since Hyper compiles a test of many slowly.
+
+    A test of the first column alone makes that twice as fast.
+    """
     rows, columns = f"{sql.staged(table.remove)} k", [sql.name(column.name) for column in table.columns]
-    equal = " AND ".join(f'k."{n}" IS NOT DISTINCT FROM t.{column}' for n, column in enumerate(columns))
+    equal = " AND ".join(f'k."{n}" IS NOT DISTINCT FROM t.{columns[n]}' for n in outer_columns(len(columns)))
     tests = [f"EXISTS (SELECT 1 FROM {rows} WHERE {equal})"]
     if not any(pq.ParquetFile(file).read(["0"]).column(0).null_count for file in table.remove):
         tests.insert(0, f't.{columns[0]} IN (SELECT k."0" FROM {rows})')

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from builder import BuilderError, Checks, Datasource, Source
+from builder.store.containers.parts import Parts
 from tests.support import column_of, media, rows_of, spend
 
 
@@ -61,6 +62,24 @@ def test_a_put_that_differs_a_little_is_patched_by_row_and_one_that_differs_unse
     assert (ws.build("S").kind, ws.status()[0].status) == ("unchanged", "current")
     ws.containers.put("sales", sales(range(2_000), units=2))
     assert ws.build("S").routes == {"sales": "replace"}
+
+
+def test_a_file_is_patched_without_reading_the_container(ws, monkeypatch):
+    publish(ws, rows=20_000)
+    ws.containers.merge("sales", sales([3], units=7), by=["Id"])
+    monkeypatch.delattr(Parts, "read")
+    run = ws.build("S")
+    assert patched_by_row(run) and sum(column_of(run.path, "values")) == 30_006
+
+
+def test_wide_rows_that_differ_only_in_the_middle_are_told_apart(ws):
+    table = pd.DataFrame({f"m{n}": range(10) if n == 10 else [1] * 10 for n in range(21)})
+    ws.containers.put("sales", table)
+    ws.datasources.save(Datasource(name="S", sources=[Source(container="sales", metrics="*")]))
+    ws.build("S")
+    ws.containers.put("sales", table[1:])
+    run = ws.build("S")
+    assert patched_by_row(run) and sorted(column_of(run.path, "m10")) == list(range(1, 10))
 
 
 def test_taking_out_an_outlier_leaves_an_exact_sum(ws):

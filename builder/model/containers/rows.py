@@ -47,6 +47,7 @@ class Edit:
 
 
 _MOST_BOUNDED = 4
+_OUTER = 8
 
 
 def distinct_rows(table: pa.Table) -> int:
@@ -89,6 +90,11 @@ def telling_columns(table: pa.Table) -> list[int]:
     distinct = [pc.count_distinct(cells).as_py() for cells in sample.columns]
     few = sorted(range(table.num_columns), key=distinct.__getitem__)[-3:]
     return few if distinct_rows(sample.select(few)) == sample.num_rows else list(range(table.num_columns))
+
+
+def outer_columns(width: int) -> list[int]:
+    """The first and the last few positions, by which to look rows up where all would take too long."""
+    return [n for n in range(width) if min(n, width - 1 - n) < _OUTER]
 
 
 def bounded_numbers(table: pa.Table) -> dict[int, pa.ChunkedArray]:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from builder.model.base import digest, new_id
+from builder.model.containers.rows import outer_columns
 from builder.model.definitions.destination import LONGEST_SQL_NAME
 from builder.model.runs.tallies import Tally, combined
 from builder.model.types.columns import Column
@@ -45,7 +46,6 @@ _HASHES = {
     "date": "hashint4({} - DATE '2000-01-01')",
     "datetime": "timestamp_hash({})",
 }
-_MOST_HASHED = 16
 
 
 class Postgresql(Session):
@@ -140,9 +140,8 @@ class Postgresql(Session):
             self.run(f"CREATE INDEX {name} ON {self.table(table)} (({self._hash(columns)}))")
 
     def _hash(self, columns: Sequence[Column]) -> str:
-        """An index cannot hold long text itself. Of many columns, the first and the last few count."""
-        half = _MOST_HASHED // 2
-        hashed = [*columns[:half], *columns[half:][-half:]]
+        """An index cannot hold long text itself."""
+        hashed = [columns[n] for n in outer_columns(len(columns))]
         hashes = (_HASHES[column.type].format(self.name(column.name)) for column in hashed)
         return " + ".join(f"coalesce({each}, 0)::bigint * {2 * n + 1}" for n, each in enumerate(hashes))
 
