@@ -119,7 +119,7 @@ class SqlTarget(Target):
             if isinstance(session, Postgresql) and not gone and before == after and _is_one_large(tables):
                 twin, table = Twin(session, main, _hidden("new", note[_DELIVERY], 0)), named[main]
                 if twin.create():
-                    twin.fill(_rows(delivery, table, table.insert, table.columns), table.tally)
+                    twin.fill(_rows(delivery, table, table.insert), table.tally)
                     receipt = self._conclude(session, delivery, note)
                     twin.take_place(shown_columns(table), table.tally)
                     return receipt
