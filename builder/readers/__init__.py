@@ -24,9 +24,9 @@ from builder.readers.formats.workbooks.sheet import Sheet, cropped
 from builder.readers.inference import to_table
 from builder.readers.inference.declared import type_result
 from builder.readers.inference.documents import flatten
-from builder.readers.inference.names import folded, lack_their_header
+from builder.readers.inference.names import lack_their_header
 from builder.readers.inputs import Input, NamedFile, inputs_of, name_of, union
-from builder.readers.reading import Reading, explained, short
+from builder.readers.reading import Reading, explained, folded, short
 
 __all__ = ["NamedFile", "Table", "lack_their_header", "read", "read_documents", "read_result", "read_text"]
 

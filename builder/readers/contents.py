@@ -85,19 +85,6 @@ def chunk_of(
     return pa.record_batch({str(i): cells for i, cells in enumerate(columns)} | about_rows)
 
 
-def chunk_from_rows(rows: Rows, numbers: Sequence[int], width: int, separator: str) -> pa.RecordBatch:
-    columns = [
-        pa.array([(row[i] or None) if i < len(row) else None for row in rows], pa.string())
-        for i in range(width)
-    ]
-    overlong = [overlong_text(row, width, separator) for row in rows]
-    return chunk_of(columns, numbers, [len(row) for row in rows], pa.array(overlong, pa.string()))
-
-
-def overlong_text(row: Sequence[str], width: int, separator: str = "") -> str | None:
-    return separator.join(row) if "".join(row[width:]).strip() else None
-
-
 def cells_of(chunk: pa.RecordBatch) -> list[pa.Array]:
     return chunk.drop_columns([ROW, LENGTH, OVERLONG]).columns
 

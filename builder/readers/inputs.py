@@ -29,8 +29,7 @@ from builder.readers.contents import Table
 from builder.readers.files import IN_MEMORY, Spool, copy_of, head_of, on_disk
 from builder.readers.formats.workbooks.opening import COMPOUND_FILE, ZIP, sheets_with_tables
 from builder.readers.formats.workbooks.sheet import Sheet
-from builder.readers.inference.names import folded
-from builder.readers.reading import Reading, explained, short
+from builder.readers.reading import Reading, explained, folded, grouped, short
 
 _PACKAGE_MEMBERS = {"[content_types].xml", "_rels/.rels", "mimetype", "xl/workbook.xml", "xl/workbook.bin"}
 
@@ -58,9 +57,8 @@ class Input:
     """The name of what was given, of which it may be a part."""
 
     @property
-    def short_title(self) -> str:
-        is_named_by_file = isinstance(self.data, Sheet) and self.label == self.name
-        return self.data.name if is_named_by_file else self.label
+    def title(self) -> str:
+        return f"{self.name}`, sheet `{self.data.name}" if isinstance(self.data, Sheet) else self.name
 
     @property
     def is_frame(self) -> bool:
@@ -206,11 +204,6 @@ class _Part:
     batches: Spool
     rows: int
 
-    @property
-    def title(self) -> str:
-        sheet = self.input.data
-        return f"{self.input.name}`, sheet `{sheet.name}" if isinstance(sheet, Sheet) else self.input.name
-
 
 def union(inputs: list[Input], read_one: Callable[[Input, Reading], Table], reading: Reading) -> Table:
     spellings: dict[str, str] = {}
@@ -236,23 +229,20 @@ def union(inputs: list[Input], read_one: Callable[[Input, Reading], Table], read
     settled = _agreed([part.reading.report() for part in parts])
     parts = [read(part.input, settled) if part.reading.is_ambiguous else part for part in parts]
     with explained(reading):
-        columns = _columns(parts, reading)
+        _compare_columns(parts, reading)
     # A column that is text in one file is text in all, and must keep what each has written.
+    texts = [column.name for column in _common(parts) if column.type == "string"]
     is_mixed = False
     for i, part in enumerate(parts):
-        own = [(c.name, part.columns.get(c.name)) for c in columns if c.type == "string"]
+        own = [(name, part.columns.get(name)) for name in texts]
         if typed := {name: c.name for name, c in own if c and c.type != "string" and c.filled}:
             parts[i], is_mixed = read(part.input, settled, typed.values()), True
             for name in typed:
                 text = "the files have different types, so every cell is kept as text."
                 reading.in_column(name, codes.KEPT_AS_TEXT.note(text))
-    for i, column in enumerate(columns):
-        written = {way for part in parts if (c := part.columns.get(column.name)) for way in c.written}
-        columns[i] = column.replace(written=tuple(sorted(written)))
-    reading.take_over([(part.title, part.reading.report(), part.rows) for part in parts])
-    reading.guess(
-        "source_column", None, f"The rows come from {listing([each.short_title for each in inputs])}."
-    )
+    columns = _common(parts)
+    reading.take_over([(part.input.title, part.reading.report(), part.rows) for part in parts])
+    reading.guess("source_column", None, f"The rows come from {listing([each.title for each in inputs])}.")
     rows: Counter[str] = Counter()
     for part in parts:
         rows[part.input.file] += part.rows
@@ -277,26 +267,24 @@ def _agreed(reports: list[ReadReport]) -> dict[str, Any]:
     return {option: shown[option].pop() for option in options if len(shown[option]) == 1}
 
 
-def _columns(parts: list[_Part], reading: Reading) -> list[Column]:
+def _compare_columns(parts: list[_Part], reading: Reading) -> None:
     names = list(dict.fromkeys(name for part in parts for name in part.columns))
     limits.check_width(len(names))
-    first = parts[0]
+    first, may_add = parts[0], reading.options.new_columns == "add"
     for part in parts:
-        lacking = [short(name) for name in names if name not in part.columns]
-        if reading.options.new_columns == "add":
-            if lacking:
-                text = f"`{part.title}` lacks {listing(lacking)}, so its rows have NULL there."
-                reading.add(codes.LAYOUT.note(text))
-        elif part.columns.keys() != first.columns.keys():
-            extra = [short(name) for name in part.columns if name not in first.columns]
-            absent = [short(name) for name in first.columns if name not in part.columns]
-            faults = " and ".join(
-                f"{verb} {listing(n)}" for verb, n in (("has", extra), ("lacks", absent)) if n
-            )
-            raise ReadError(f"Unlike `{first.title}`, `{part.title}` {faults}.").fixed_by(
-                {"new_columns": "add"}
-            )
-    return [rules.common_or_text(n, [part.columns[n] for part in parts if n in part.columns]) for n in names]
+        lacks = [short(name) for name in (names if may_add else first.columns) if name not in part.columns]
+        has = [short(name) for name in part.columns if name not in first.columns and not may_add]
+        found = " and ".join(f"{verb} {listing(n)}" for verb, n in (("has", has), ("lacks", lacks)) if n)
+        if found and not may_add:
+            text = f"Unlike `{first.input.title}`, `{part.input.title}` {found}."
+            raise ReadError(text).fixed_by({"new_columns": "add"})
+        if found:
+            reading.add(codes.LAYOUT.note(f"`{part.input.title}` {found}, so its rows have NULL there."))
+
+
+def _common(parts: list[_Part]) -> list[Column]:
+    alike = grouped((column for part in parts for column in part.columns.items()), lambda pair: pair[0])
+    return [rules.common_or_text(pairs[0][0], [column for _, column in pairs]) for pairs in alike]
 
 
 def _batches(parts: list[_Part], columns: list[Column], reading: Reading) -> Iterator[pa.RecordBatch]:
@@ -305,7 +293,5 @@ def _batches(parts: list[_Part], columns: list[Column], reading: Reading) -> Ite
         try:
             yield from (converted(batch, own, columns) for batch in part.batches)
         except InexactError as error:
-            fix = reading.with_columns("text_columns", error.column)
-            raise ReadError(f"In `{part.title}`, {error}, and the other files need that type.").fixed_by(
-                fix
-            ) from None
+            text = f"In `{part.input.title}`, {error}, and the other files need that type."
+            raise ReadError(text).fixed_by(reading.with_columns("text_columns", error.column)) from None

@@ -1,5 +1,6 @@
 """One reading of an input: what is asked of it, and what it has to report."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -91,6 +92,11 @@ def bounded(findings: list[Finding]) -> list[Finding]:
     return [combined(g, more.format(g[0].text, len(g) - 1)) if g[1:] else g[0] for g in groups]
 
 
+def folded(name: str) -> str:
+    """Equal for names that differ only in letter case or spacing."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
 def short(text: str, most: int = MOST_QUOTED) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
@@ -129,6 +135,7 @@ class Reading:
         self.given = ReadOptions(**given)
         self.options = ReadOptions(**{k: v for k, v in remembered.items() if k in _KEPT_IN_FORCE} | given)
         """What must be obeyed."""
+        self._listed = {key: set(map(folded, getattr(self.options, key) or ())) for key in _COLUMN_LISTS}
         self._guessed = {g.option: g for g in earlier.guesses if g.option in TIE_BREAKERS and g.value}
         hints: dict[str, Any] = remembered | {option: g.value for option, g in self._guessed.items()}
         self.hints = ReadOptions(**hints)
@@ -184,6 +191,10 @@ class Reading:
     def chosen(self, option: str) -> Any:
         """What the user has set, now or for an earlier upload that this file has not contradicted."""
         return self._kept.get(option)
+
+    def lists(self, option: str, name: str) -> bool:
+        """Whether an option such as `text_columns` has this column."""
+        return folded(name) in self._listed[option]
 
     def with_columns(self, option: str, *names: str) -> Fix:
         """The fix that adds these to a list such as `text_columns`."""

@@ -15,7 +15,7 @@ from builder.model import codes as codes
 from builder.model.display import from_safe_cell
 from builder.model.errors import ReadError
 from builder.readers import limits
-from builder.readers.contents import ROW, Header, RowCount, Rows, chunk_from_rows, chunk_of, is_value, trimmed
+from builder.readers.contents import ROW, Header, RowCount, Rows, chunk_of, is_value, trimmed
 from builder.readers.files import head_of
 from builder.readers.formats.dialect import TOO_LONG, TextFile, with_dialect
 from builder.readers.reading import Reading
@@ -37,8 +37,12 @@ class TextGrid:
         return found
 
     def chunks_below(self, header: Header, reading: Reading) -> Iterator[pa.RecordBatch]:
-        trims = reading.options.verbatim and not self._file.is_trimmed
         for chunk in _RowParser(self._file, header, reading):
+            if self._file.has_text_formulas:
+                chunk = trimmed(
+                    chunk, lambda cells: pc.replace_substring_regex(cells, r'^="([^"]*)"$', r"\1")
+                )
+            trims = reading.options.verbatim and not self._file.is_trimmed
             yield trimmed(chunk, pc.utf8_trim_whitespace) if trims else chunk
 
 
@@ -61,9 +65,8 @@ class _RowParser:
                     numbers, ragged = self._number(row, batch.num_rows)
                     row += batch.num_rows + len(ragged)
                     yield self._chunk(batch.columns, numbers, ragged)
-                    self._reading.progress(
-                        f"Reading {self._reading.source}", min(1, blocks * self._block / size)
-                    )
+                    done = min(1, blocks * self._block / size)
+                    self._reading.progress(f"Reading {self._reading.source}", done)
         except pa.ArrowInvalid as error:
             self._check_quotes()  # Names the row, which Arrow does not.
             if "UTF8" in str(error):
@@ -109,16 +112,16 @@ class _RowParser:
     ) -> pa.RecordBatch:
         for cells in columns:
             self._check(cells, numbers)
-        if self._file.has_text_formulas:
-            columns = [pc.replace_substring_regex(cells, r'^="([^"]*)"$', r"\1") for cells in columns]
-            columns = [pc.if_else(pc.equal(cells, ""), None, cells) for cells in columns]
         padding = [pa.nulls(len(numbers), pa.string())] * (self._width - self._usual)
         above = int(np.searchsorted(numbers, self._header.end, "right"))
         chunk = chunk_of(columns + padding, numbers, np.full(len(numbers), self._usual, np.int32))[above:]
-        if rows := {row: self._split(text) for row, text in ragged if row > self._header.end}:
-            others = chunk_from_rows(list(rows.values()), list(rows), self._width, self._file.separator)
-            chunk = pa.concat_batches([chunk, others]).sort_by(ROW)
-        return chunk
+        if not (split := {row: self._split(text) for row, text in ragged if row > self._header.end}):
+            return chunk
+        rows, width = split.values(), self._width
+        cells = [pa.array(["".join(r[i : i + 1]) or None for r in rows], pa.string()) for i in range(width)]
+        overlong = [self._file.separator.join(row) if "".join(row[width:]).strip() else None for row in rows]
+        others = chunk_of(cells, list(split), list(map(len, rows)), pa.array(overlong, pa.string()))
+        return pa.concat_batches([chunk, others]).sort_by(ROW)
 
     def _check(self, cells: pa.Array, numbers: np.ndarray) -> None:
         if cells.null_count == len(cells):

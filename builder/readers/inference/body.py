@@ -8,26 +8,17 @@ from itertools import dropwhile, pairwise, takewhile
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from builder.model import codes as codes
 from builder.model.errors import ReadError
 from builder.model.reading import MISSING_MARKERS
 from builder.model.types.numbers import STORED
 from builder.model.wording import count
-from builder.readers.contents import (
-    LENGTH,
-    OVERLONG,
-    ROW,
-    Header,
-    RowCount,
-    Rows,
-    cells_of,
-    is_value,
-)
+from builder.readers.contents import LENGTH, OVERLONG, ROW, Header, RowCount, Rows, cells_of, is_value
 from builder.readers.inference.header import is_day, is_label, value_columns
-from builder.readers.inference.names import folded
 from builder.readers.inference.totals.labels import hints_at_total, says_only_total, words_of
-from builder.readers.reading import Reading, short
+from builder.readers.reading import Reading, folded, short
 
 _TITLE_ROWS = 7
 _GAPS = 1000
@@ -54,7 +45,9 @@ def body(
     with_values: list[int] | None = None
     chunks = chunks if verbatim else _first_table(chunks, header, reading)
     for chunk in _without_footer(chunks, reading):
-        chunk = _without_overlong(chunk, len(header.names), faults["overlong"], reading)
+        if (is_overlong := chunk[OVERLONG].is_valid()).true_count:
+            _refuse_or_list(chunk.filter(is_overlong), len(header.names), reading)
+            chunk = _without(chunk, is_overlong, faults["overlong"])
         # In a table of one column, a blank line is how an empty cell is written.
         if len(header.names) > 1 or verbatim:
             chunk = _without(chunk, _blank_rows(chunk), faults["blank"])
@@ -74,30 +67,23 @@ def body(
         faults["shifted"].add(rows[lengths > len(header.names)].tolist())
         if chunk.num_rows:
             yield chunk
-    for fault, found in faults.items():
-        if found.total and fault in ("shifted", "cut"):
-            reading.add(
-                codes.SHIFTED_ROW.question(_FAULTS[fault].format(found), rows=found.total), found.ends
-            )
-        elif found.total:
+    for fault, found in (each for each in faults.items() if each[1].total):
+        text = _FAULTS[fault].format(found)
+        if fault in ("shifted", "cut"):
+            reading.add(codes.SHIFTED_ROW.question(text, rows=found.total), found.ends)
+        else:
             code = codes.SHIFTED_ROW if fault == "filled up" else codes.ROWS_LEFT_OUT
-            reading.add(code.note(_FAULTS[fault].format(found), rows=found.total))
+            reading.add(code.note(text, rows=found.total))
 
 
-def _without_overlong(
-    chunk: pa.RecordBatch, width: int, dropped: RowCount, reading: Reading
-) -> pa.RecordBatch:
-    if chunk[OVERLONG].null_count == chunk.num_rows:
-        return chunk
-    is_overlong = chunk[OVERLONG].is_valid()
-    for row in chunk.select([ROW, LENGTH, OVERLONG]).filter(is_overlong).to_pylist():
+def _refuse_or_list(overlong: pa.RecordBatch, width: int, reading: Reading) -> None:
+    for row in overlong.select([ROW, LENGTH, OVERLONG]).to_pylist():
         if not reading.options.skip_bad_rows:
             raise ReadError(
                 f"Row {row[ROW]:,} has {row[LENGTH]} cells, but the table has {width} columns: "
                 f"`{short(row[OVERLONG])}`. Put quotes around a cell that holds the separator."
             ).fixed_by({"skip_bad_rows": True})
         reading.bad_cells("", 1, [(row[ROW], row[OVERLONG])], "More cells than columns; the row was left out")
-    return _without(chunk, is_overlong, dropped)
 
 
 def _first_table(
@@ -110,20 +96,20 @@ def _first_table(
         if columns is None and chunk.num_rows:
             top = dropwhile(lambda row: not any(row), _rows(chunk[:20]))
             columns = value_columns(list(takewhile(any, top)))
-        blank = _blank_rows(chunk) if columns and not is_one_table else None
-        if columns and blank is not None and blank.true_count:
-            for gap in _gaps_before_words(chunk, np.asarray(blank), columns):
-                names = _names_among(_rows(chunk[gap : gap + _TITLE_ROWS]), columns, header)
-                if names is not None:
-                    row = chunk[ROW][gap + names].as_py()
-                    text = (
-                        f"A second table starts in row {row}, with other column names. It was left "
-                        "out with everything below it, so its rows are missing from sums."
-                    )
-                    fixes = [{"header_row": row}, {"footer_rows": 0}]
-                    reading.add(codes.SECOND_TABLE.question(text, fixes=fixes))
-                    yield chunk[:gap]
-                    return
+        for gap in _gaps_before_words(chunk, columns[0]) if columns and not is_one_table else ():
+            if (
+                names := _names_among(_rows(chunk[gap : gap + _TITLE_ROWS]), columns or [], header)
+            ) is not None:
+                row = chunk[ROW][gap + names].as_py()
+                text = (
+                    f"A second table starts in row {row}, with other column names. It was left "
+                    "out with everything below it, so its rows are missing from sums."
+                )
+                reading.add(
+                    codes.SECOND_TABLE.question(text, fixes=[{"header_row": row}, {"footer_rows": 0}])
+                )
+                yield chunk[:gap]
+                return
         yield chunk
 
 
@@ -132,11 +118,12 @@ def _rows(chunk: pa.RecordBatch) -> Rows:
     return [[(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
 
 
-def _gaps_before_words(chunk: pa.RecordBatch, blank: np.ndarray, columns: list[int]) -> list[int]:
+def _gaps_before_words(chunk: pa.RecordBatch, column: int) -> list[int]:
     """The last blank rows before those that have no amount where the table has its first."""
+    blank = _blank_rows(chunk)
     after = np.flatnonzero(blank[:-1] & ~blank[1:]) + 1
-    cells = chunk.column(columns[0]).take(after).fill_null("").to_pylist()
-    is_name = [is_label(cell.strip()) and not is_day(cell) for cell in cells]
+    cells = chunk.column(column).take(after).fill_null("").to_pylist()
+    is_name = np.array([is_label(cell.strip()) and not is_day(cell) for cell in cells], bool)
     return [int(i) - 1 for i in after[is_name][:_GAPS]]
 
 
@@ -156,13 +143,12 @@ def _names_among(rows: Rows, columns: list[int], header: Header) -> int | None:
     return None
 
 
-def _repeats(chunk: pa.RecordBatch, names: dict[int, str]) -> pa.Array | None:
-    mask = None
+def _repeats(chunk: pa.RecordBatch, names: dict[int, str]) -> np.ndarray:
+    mask = np.ones(chunk.num_rows, bool)
     for i, name in names.items():
         # Where files were joined, each later header still has its byte order mark, even before a quote.
-        same = pc.is_in(chunk.column(i), pa.array([name, f"\ufeff{name}", f'\ufeff"{name}"']))
-        mask = same if mask is None else pc.and_(mask, same)
-        if not mask.true_count:
+        mask &= np.asarray(pc.is_in(chunk.column(i), pa.array([name, f"\ufeff{name}", f'\ufeff"{name}"'])))
+        if not mask.any():
             break
     return mask
 
@@ -181,8 +167,7 @@ def _without_footer(chunks: Iterable[pa.RecordBatch], reading: Reading) -> Itera
     held_back = _LAST_ROWS + max(reading.given.footer_rows or 0, reading.hints.footer_rows or 0)
     held: list[tuple[pa.RecordBatch, int]] = []
     for chunk in chunks:
-        blank = _blank_rows(chunk)
-        held.append((chunk, chunk.num_rows - (0 if blank is None else blank.true_count)))
+        held.append((chunk, chunk.num_rows - int(_blank_rows(chunk).sum())))
         while sum(filled for _, filled in held[1:]) >= held_back:
             yield held.pop(0)[0]
     if not any(filled for _, filled in held):
@@ -265,14 +250,16 @@ def _is_lone(row: list[str]) -> bool:
     return is_pair or not any(row[1:]) or (not all(row) and all(map(is_label, row)))
 
 
-def _without(chunk: pa.RecordBatch, mask: pa.Array | None, dropped: RowCount | None = None) -> pa.RecordBatch:
-    if mask is None or not mask.true_count:
+def _without(chunk: pa.RecordBatch, mask: ArrayLike, dropped: RowCount | None = None) -> pa.RecordBatch:
+    if not (mask := np.asarray(mask)).any():
         return chunk
     if dropped:
         dropped.add(chunk[ROW].filter(mask).to_pylist())
-    return chunk.filter(pc.invert(mask))
+    return chunk.filter(pa.array(~mask))
 
 
-def _blank_rows(chunk: pa.RecordBatch) -> pa.Array | None:
+def _blank_rows(chunk: pa.RecordBatch) -> np.ndarray:
     cells = [*cells_of(chunk), chunk[OVERLONG]]
-    return reduce(pc.and_, map(pc.is_null, cells)) if all(column.null_count for column in cells) else None
+    if not all(column.null_count for column in cells):
+        return np.zeros(chunk.num_rows, bool)
+    return np.asarray(reduce(pc.and_, map(pc.is_null, cells)))

@@ -13,8 +13,7 @@ from builder.model.types.numbers import CURRENCY_CODES, STORED
 from builder.model.wording import count
 from builder.readers import limits
 from builder.readers.contents import CODE_NAME, NAMED_MONTH, Grid, Header, Rows, is_value
-from builder.readers.inference.names import folded
-from builder.readers.reading import Reading, short
+from builder.readers.reading import Reading, folded, short
 
 _ROWS_SEARCHED = 100
 _PREAMBLE_ROWS = 5000

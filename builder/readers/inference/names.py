@@ -1,7 +1,6 @@
 """Column names: distinct, readable, and spelled as in the container's last version."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, time
@@ -12,15 +11,10 @@ from builder.model.types.columns import Column
 from builder.model.wording import listing
 from builder.readers import limits
 from builder.readers.contents import is_value
-from builder.readers.reading import Reading, short
+from builder.readers.reading import Reading, folded, short
 
 _PURPOSES = {"text_columns": "keep as written", "fill_down": "fill down"}
 _MADE_UP = re.compile(r"Column \d+")
-
-
-def folded(name: str) -> str:
-    """Equal for names that differ only in letter case or spacing."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def lack_their_header(columns: Sequence[Column], known: Sequence[Column]) -> bool:
@@ -58,7 +52,7 @@ def column_names(headers: Sequence[object], reading: Reading) -> list[str]:
 def index_name(taken: Sequence[object], reading: Reading) -> str | None:
     """For the labels of a frame's unnamed index. None in an append to a container that lacks the column."""
     name = _distinct([*map(_text, taken), "index"])[-1]
-    if reading.appending and reading.previous and name not in {c.name for c in reading.previous.columns}:
+    if reading.appending and reading.previous and name not in reading.before:
         text = "The frame's index has no name, and the container no column for it, so it was left out."
         reading.add(codes.LAYOUT.note(text))
         return None
@@ -72,8 +66,7 @@ def named_by(option: str, names: Sequence[str], reading: Reading) -> set[str]:
     for name in getattr(reading.given, option) or ():
         if folded(name) not in known and not (reading.options.verbatim or reading.has_other_files):
             raise ReadError(f"It has no column `{name}` to {_PURPOSES[option]}.{suggestion(name, names)}")
-    wanted = {folded(name) for name in getattr(reading.options, option) or ()}
-    return {name for name in names if folded(name) in wanted}
+    return {name for name in names if reading.lists(option, name)}
 
 
 def _text(header: object) -> str:
@@ -107,10 +100,7 @@ def _distinct(texts: list[str]) -> list[str]:
 
 
 def _lined_up(names: list[str], reading: Reading) -> list[str]:
-    if reading.previous is None:
-        return names
-    before = {column.name for column in reading.previous.columns}
-    gone, new = before - set(names), [name for name in names if name not in before]
+    gone, new = reading.before.keys() - set(names), [name for name in names if name not in reading.before]
     spellings = {folded(name): name for name in gone}
     gone_counts, new_counts = Counter(map(folded, gone)), Counter(map(folded, new))
     renames = {

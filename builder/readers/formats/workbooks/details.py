@@ -3,11 +3,11 @@
 import io
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, reduce
 from itertools import product
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 from xml.etree import ElementTree
 
 import xlrd
@@ -17,8 +17,6 @@ from builder.model.types.numbers import CURRENCY_CODES, CURRENCY_SIGN
 from builder.readers import limits
 
 Place = tuple[int, int]
-Merge = tuple[int, int, int]
-"""The first row, the last row and the column."""
 
 REGIONAL_DATE = "[$-F800]yyyy-mm-dd"
 BUILT_IN_FORMATS = {14: REGIONAL_DATE, 15: "d-mmm-yy", 16: "d-mmm", 17: "mmm-yy", 18: "h:mm AM/PM"}
@@ -45,12 +43,10 @@ class NamedRange(NamedTuple):
 
 @dataclass
 class Details:
-    errors: dict[Place, str] = field(default_factory=dict)
-    """Such as `#N/A`, which calamine gives as empty."""
+    corrected: dict[Place, object] = field(default_factory=dict)
+    """Errors such as `#N/A`, which calamine gives as empty, and plain numbers that it takes for dates."""
     uncomputed: dict[Place, str] = field(default_factory=dict)
     """Formulas with no saved result."""
-    numbers: dict[Place, float] = field(default_factory=dict)
-    """Plain numbers that calamine takes for dates."""
     durations: dict[Place, float] = field(default_factory=dict)
     """In days: what is shown as a time of day, but is negative or longer than a day."""
     currencies: dict[Place, str] = field(default_factory=dict)
@@ -60,20 +56,13 @@ class Details:
     date_formats: dict[Place, str] | None = None
     """Of each date and time, where that was asked for."""
     hidden_rows: list[int] = field(default_factory=list)
-    merges: list[Merge] = field(default_factory=list)
+    merges: dict[Place, int] = field(default_factory=dict)
+    """The last row of each."""
     ranges: dict[str, NamedRange] = field(default_factory=dict)
     """With the tables."""
 
     def range_named(self, wanted: str) -> NamedRange | None:
         return next((cells for name, cells in self.ranges.items() if name.lower() == wanted.lower()), None)
-
-    def within(self, rows: range, columns: range) -> "Details":
-        """Without what would be reported of cells outside them."""
-
-        def inside(cells: dict[Place, Any]) -> dict[Place, Any]:
-            return {place: cell for place, cell in cells.items() if place[0] in rows and place[1] in columns}
-
-        return replace(self, uncomputed=inside(self.uncomputed), durations=inside(self.durations))
 
     def add_number(self, place: Place, value: float, number_format: str) -> None:
         if currency := currency_of(number_format):
@@ -128,11 +117,11 @@ def xls_details(path: Path, name: str, found: Details) -> Details:
         for row, cells in enumerate(sheet.get_rows()):
             for column, cell in enumerate(cells):
                 if cell.ctype == xlrd.XL_CELL_ERROR:
-                    found.errors[row, column] = xlrd.error_text_from_code.get(cell.value, "#VALUE!")
+                    found.corrected[row, column] = xlrd.error_text_from_code.get(cell.value, "#VALUE!")
                 elif cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE) and cell.xf_index in formats:
                     found.add_number((row, column), cell.value, formats[cell.xf_index])
                 elif cell.ctype == xlrd.XL_CELL_NUMBER and is_excel_95:
-                    found.numbers[row, column] = cell.value
+                    found.corrected[row, column] = cell.value
         return found
 
 
@@ -170,11 +159,11 @@ def ods_details(content: IO[bytes], content_bytes: int) -> dict[str, Details]:
 
 def _add_ods_cell(cell: ElementTree.Element, rows: range, columns: range, found: Details) -> None:
     if (spanned := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
-        found.merges.append((rows.start, rows.start + spanned - 1, columns.start))
+        found.merges[rows.start, columns.start] = rows.start + spanned - 1
     if cell.get(_CALC_TYPE) == "error":
         # LibreOffice's own errors, such as `Err:502`, would otherwise count as text.
         text = cell.findtext("{*}p", "")
-        found.errors |= dict.fromkeys(product(rows, columns), text if text in ERROR_CELLS else "#VALUE!")
+        found.corrected |= dict.fromkeys(product(rows, columns), text if text in ERROR_CELLS else "#VALUE!")
     elif currency := cell.get(f"{_OFFICE}currency"):
         found.currencies |= dict.fromkeys(product(rows, columns), currency)
     elif duration := _DURATION.fullmatch(cell.get(f"{_OFFICE}time-value", "")):

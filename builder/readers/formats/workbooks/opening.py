@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
 from datetime import datetime, time
 from fnmatch import fnmatchcase
 from functools import partial
@@ -46,28 +45,32 @@ _COMPARED_BYTES = 2**20
 """In a larger workbook, reading all other sheets only to offer them would take too long."""
 
 
-@dataclass(frozen=True)
+_Parts = tuple[CalamineWorkbook, Callable[[str, Details], Details]]
+"""Its values, and the way to fill in a sheet's details."""
+
+
 class Workbook:
-    values: CalamineWorkbook
-    find_details: Callable[[str, Details], Details]
-    """Fills in the blank that it is given."""
-    with_date_formats: bool = False
+    def __init__(self, parts: _Parts, reading: Reading) -> None:
+        self.values, self._find_details = parts
+        self._with_date_formats = reading.options.verbatim and reading.options.text_columns
+        sheets = [sheet for sheet in self.values.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        reading.sheets = self.names = [sheet.name for sheet in sheets]
+        self.visible = [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible] or self.names
 
     def details(self, sheet: str) -> Details | None:
         """None for a sheet that is too irregular to search. calamine may still read its values."""
         with suppress(*_ODD, *_ODD_XLS):
-            return self.find_details(sheet, Details(date_formats={} if self.with_date_formats else None))
+            return self._find_details(sheet, Details(date_formats={} if self._with_date_formats else None))
         return None
 
 
 @contextmanager
-def opened(path: Path, reading: Reading) -> Iterator[Workbook]:
+def opened(path: Path, source: str, reading: Reading) -> Iterator[Workbook]:
+    reading.progress(f"Reading {source}", None)
     try:
         with ExitStack() as stack:
-            workbook = (_compound_file if head_of(path).startswith(COMPOUND_FILE) else _zip)(path, stack)
-            yield replace(
-                workbook, with_date_formats=bool(reading.options.verbatim and reading.options.text_columns)
-            )
+            is_compound = head_of(path).startswith(COMPOUND_FILE)
+            yield Workbook((_compound_file if is_compound else _zip)(path, stack), reading)
     except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError):
         raise ReadError(
             "It is a damaged workbook, or one that is cut short. Download or save it again."
@@ -80,10 +83,10 @@ def _values(path: Path, stack: ExitStack) -> CalamineWorkbook:
         return stack.enter_context(CalamineWorkbook.from_filelike(file))
 
 
-def _compound_file(path: Path, stack: ExitStack) -> Workbook:
+def _compound_file(path: Path, stack: ExitStack) -> _Parts:
     limits.check_workbook(path.stat().st_size, path.stat().st_size)
     try:
-        return Workbook(_values(path, stack), partial(xls_details, path))
+        return _values(path, stack), partial(xls_details, path)
     except CalamineError:
         import msoffcrypto  # Slow to import, and needed only to explain a failure.
 
@@ -98,7 +101,7 @@ def _compound_file(path: Path, stack: ExitStack) -> Workbook:
         raise
 
 
-def _zip(path: Path, stack: ExitStack) -> Workbook:
+def _zip(path: Path, stack: ExitStack) -> _Parts:
     archive = stack.enter_context(zipfile.ZipFile(path))
     members = archive.namelist()
     limits.check_workbook(sum(member.file_size for member in archive.infolist()), path.stat().st_size)
@@ -119,9 +122,9 @@ def _zip(path: Path, stack: ExitStack) -> Workbook:
             raise ReadError(_NO_WORKBOOK)
         find_details = partial(xlsb_details if package.main.endswith(".bin") else xlsx_details, package)
     try:
-        return Workbook(_values(path, stack), find_details)
+        return _values(path, stack), find_details
     except CalamineError:
-        return Workbook(_values(_repacked(archive, stack), stack), find_details)
+        return _values(_repacked(archive, stack), stack), find_details
 
 
 def _repacked(archive: zipfile.ZipFile, stack: ExitStack) -> Path:
@@ -143,7 +146,7 @@ def load(workbook: Workbook, name: str) -> Sheet:
     limits.check_sheet(name, top + sheet.height, sheet.width)
     known = details or Details()
     try:
-        rows: list[list[Any]] = [*([] for _ in range(top)), *sheet.to_python()]
+        rows: list[list[Any]] = [[""] * sheet.width] * top + sheet.to_python()
     except BaseException as error:  # A huge negative time makes calamine panic, which is no Exception.
         if not isinstance(error, OverflowError) and "TimeDelta" not in str(error):
             raise
@@ -155,37 +158,40 @@ def load(workbook: Workbook, name: str) -> Sheet:
         for cells in rows[top:]:
             if isinstance(clock := cells[column], time):
                 cells[column] = datetime.combine(datetime.min, clock) - datetime.min
-    corrected = known.errors | known.numbers
-    corrected |= {place: round(days * 86_400, 3) for place, days in known.durations.items()}
-    for (row, column), value in corrected.items():
+    seconds = {place: round(days * 86_400, 3) for place, days in known.durations.items()}
+    for (row, column), value in (known.corrected | seconds).items():
         if row >= top and 0 <= column - left < sheet.width:
             # In xlsb, calamine ends a sheet before last rows that hold only errors.
             rows += [[""] * sheet.width for _ in range(len(rows), row + 1)]
             rows[row][column - left] = value
-    known.merges += [(first, last, column) for (first, column), (last, _) in sheet.merged_cell_ranges or ()]
+    known.merges |= {first: last for first, (last, _) in sheet.merged_cell_ranges or ()}
     return Sheet(name, rows, details, left)
 
 
 def open_workbook(path: Path, reading: Reading) -> Sheet:
-    reading.progress(f"Reading {reading.source}", None)
-    with opened(path, reading) as workbook:
-        return _choose(workbook, reading, path.stat().st_size <= _COMPARED_BYTES)
+    with opened(path, reading.source, reading) as workbook:
+        if (wanted := reading.given.sheet) is None and reading.options.range_name:
+            return load(workbook, _sheet_with_range(workbook, reading.options.range_name, reading))
+        if wanted is None:
+            return _choose(workbook, reading, path.stat().st_size <= _COMPARED_BYTES)
+        if (name := _named(wanted, names := workbook.names)) is None:
+            raise ReadError(
+                f"It has no sheet `{wanted}`, only {listing(names)}.{suggestion(str(wanted), names)}"
+            )
+        return load(workbook, name)
 
 
 def sheets_with_tables(path: Path, source: str, reading: Reading) -> list[Sheet]:
     """Those that the options ask for. Any that are hidden or hold no table are named in a note."""
-    reading.progress(f"Reading {source}", None)
-    with opened(path, reading) as workbook:
-        reading.sheets, visible = _names(workbook)
-        wanted = [name for name in reading.sheets if _is_wanted(name, reading.sheet_patterns)]
-        sheets = {name: load(workbook, name) for name in wanted if name in visible}
+    with opened(path, source, reading) as workbook:
+        wanted = [name for name in workbook.names if _is_wanted(name, reading.sheet_patterns)]
+        sheets = {name: load(workbook, name) for name in wanted if name in workbook.visible}
     has_table = _A_TABLE in map(_likeness, sheets.values())
     least = _MAYBE_A_TABLE if has_table and not reading.options.verbatim else _NOTES
     tables = {name: sheet for name, sheet in sheets.items() if _likeness(sheet) >= least}
     if not tables:
-        raise ReadError(
-            f"No sheet with cells matches {listing(reading.sheet_patterns)}. It has {listing(visible)}."
-        )
+        patterns = listing(reading.sheet_patterns)
+        raise ReadError(f"No sheet with cells matches {patterns}. It has {listing(workbook.visible)}.")
     if others := [short(name) for name in wanted if name not in tables]:
         text = f"Sheets of `{source}` that are hidden or hold no table were left out: {listing(others)}."
         reading.add(codes.SHEETS_LEFT_OUT.note(text))
@@ -201,33 +207,20 @@ def _is_wanted(name: str, patterns: list[str]) -> bool:
     return any(map(matches, wanted)) and not any(map(matches, unwanted))
 
 
-def _names(workbook: Workbook) -> tuple[list[str], list[str]]:
-    """Those of all sheets, and of the visible ones."""
-    sheets = [sheet for sheet in workbook.values.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in sheets]
-    return names, [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
-
-
 def _choose(workbook: Workbook, reading: Reading, is_small: bool) -> Sheet:
-    names, visible = _names(workbook)
-    reading.sheets = names
-    if (wanted := reading.given.sheet) is not None:
-        if (name := _named(wanted, names)) is None:
-            raise ReadError(
-                f"It has no sheet `{wanted}`, only {listing(names)}.{suggestion(str(wanted), names)}"
-            )
-        return load(workbook, name)
-    if reading.options.range_name:
-        return load(workbook, _sheet_with_range(workbook, reading.options.range_name, reading))
-
-    hint = reading.hints.sheet
-    remembered = None if hint is None else _named(hint, names)
+    names, visible = workbook.names, workbook.visible
+    remembered = _named(reading.hints.sheet, names)
     best = load(workbook, remembered) if remembered else None
     if best is None or _likeness(best) == _NOTHING:
         reading.drop_hint("sheet")
         best = _first_table(workbook, visible)
     was_chosen = reading.earlier.options.sheet is not None
-    rivals = _new_sheets_like(best, workbook, visible, reading)
+    # A workbook that gains a sheet each month still has the one that was read last time.
+    before = reading.earlier.sheets
+    new = (
+        load(workbook, name) for name in visible if short(best.name) in before and short(name) not in before
+    )
+    rivals = [sheet for sheet in new if _widest_row(sheet) == _widest_row(best)]
     if rivals and reading.appending:
         raise ReadError(
             f"Sheet `{best.name}` was read last time, but the workbook has since gained "
@@ -241,9 +234,7 @@ def _choose(workbook: Workbook, reading: Reading, is_small: bool) -> Sheet:
     why = "as in an earlier upload" if best.name == remembered else "the first with a table"
     reading.guess("sheet", best.name, f"Sheet `{best.name}` is read, {why}.")
     if others := [name for name in visible if name != best.name]:
-        text = (
-            f"Only sheet `{best.name}` was read, {why}, and not {listing([short(name) for name in others])}."
-        )
+        text = f"Only sheet `{best.name}` was read, {why}, and not {listing(list(map(short, others)))}."
         unseen = _other_tables(best, workbook, others if best.name != remembered or rivals else [])
         if tables := list(islice(unseen, None if is_small else 1)):
             text += f" The table in `{short(tables[0].name)}` is not loaded."
@@ -270,13 +261,9 @@ def _sheet_with_range(workbook: Workbook, wanted: str, reading: Reading) -> str:
         )
         fixes: list[Fix] = [] if reading.given.cells else [{"cells": None}, {"forget": True}]
         raise ReadError(f"It has no table or named range `{wanted}`. {others}").fixed_by(*fixes)
-    if len(sheets) == 1:
-        return sheets[0]
-    if reading.hints.sheet is None or (remembered := _named(reading.hints.sheet, sheets)) is None:
-        raise ReadError(f"The sheets {listing(sheets)} each have a range `{wanted}`.").fixed_by(
-            {"sheet": None}
-        )
-    return remembered
+    if chosen := sheets[0] if len(sheets) == 1 else _named(reading.hints.sheet, sheets):
+        return chosen
+    raise ReadError(f"The sheets {listing(sheets)} each have a range `{wanted}`.").fixed_by({"sheet": None})
 
 
 def _first_table(workbook: Workbook, names: list[str]) -> Sheet:
@@ -288,15 +275,6 @@ def _first_table(workbook: Workbook, names: list[str]) -> Sheet:
         if likeness(best) < _A_TABLE:
             best = max(best, load(workbook, name), key=likeness)
     return best
-
-
-def _new_sheets_like(sheet: Sheet, workbook: Workbook, names: list[str], reading: Reading) -> list[Sheet]:
-    """A workbook that gains a sheet each month still has the one that was read last time."""
-    before = reading.earlier.sheets
-    if short(sheet.name) not in before:
-        return []
-    new = (load(workbook, name) for name in names if short(name) not in before)
-    return [other for other in new if _widest_row(other) == _widest_row(sheet)]
 
 
 def _other_tables(read: Sheet, workbook: Workbook, names: list[str]) -> Iterator[Sheet]:
@@ -333,9 +311,9 @@ def _likeness(sheet: Sheet, names: Sequence[str] = ()) -> int:
     return _NOTES if filled else _NOTHING
 
 
-def _named(wanted: str | int, names: list[str]) -> str | None:
+def _named(wanted: str | int | None, names: list[str]) -> str | None:
     """A number is a position, unless a sheet is called that, like `2025`."""
-    text = str(wanted).strip().casefold()
-    by_name = next((name for name in names if name.strip().casefold() == text), None)
+    text = "" if wanted is None else str(wanted).strip().casefold()
+    by_name = next((name for name in names if text and name.strip().casefold() == text), None)
     by_position = names[int(text) - 1] if text.isdecimal() and 1 <= int(text) <= len(names) else None
     return (by_position or by_name) if isinstance(wanted, int) else (by_name or by_position)

@@ -1,10 +1,11 @@
 """A sheet's cells as text, with what its formats and merged cells mean, and the part that `cells` names."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice, takewhile, zip_longest
+from itertools import takewhile
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +15,7 @@ from builder.model import codes as codes
 from builder.model.errors import ReadError
 from builder.model.reading import CELL_RANGE
 from builder.model.types.numbers import CURRENCY_CODES, CURRENCY_SIGNS, STORED
-from builder.model.wording import count, listing
+from builder.model.wording import count
 from builder.readers import limits
 from builder.readers.contents import (
     AMOUNT_NAME,
@@ -24,15 +25,15 @@ from builder.readers.contents import (
     Rows,
     chunk_of,
     is_value,
-    overlong_text,
     trimmed,
 )
 from builder.readers.formats.workbooks.cells import text_of, texts_of
 from builder.readers.formats.workbooks.details import REGIONAL_DATE, Details, NamedRange, Place, column_number
 from builder.readers.formats.workbooks.shown_dates import shown
-from builder.readers.inference.names import folded
 from builder.readers.reading import Reading, about, short
 
+_Texts = dict[int, str]
+"""For some cells of a column, by row."""
 _CHUNK_CELLS = 500_000
 _CURRENCY = re.compile(rf"[{CURRENCY_SIGNS}]|{CURRENCY_CODES}")
 _PERIOD_NAME = re.compile(r"(?i)\b(?:year|quarter|month|week|period|jahr|monat|année|año)\b")
@@ -42,7 +43,7 @@ _PERIOD_NAME = re.compile(r"(?i)\b(?:year|quarter|month|week|period|jahr|monat|a
 class Sheet:
     name: str
     rows: list[list[object]]
-    """The values from the sheet's first row, and from its first used column."""
+    """The values from the sheet's first row, and from its first used column. All are equally long."""
     details: Details | None = field(default_factory=Details)
     left: int = 0
     """Unused columns before the first used one."""
@@ -57,29 +58,37 @@ class Sheet:
         return list(map(text_of, self.rows[number])) if number < len(self.rows) else []
 
     def chunks_below(self, header: Header, reading: Reading) -> Iterator[pa.RecordBatch]:
-        changed: dict[Place, str] = {}
-        if self.details is None:
+        if (details := self.details) is None:
             said = "The sheet's formats cannot be read, so error cells such as #N/A are not listed."
             reading.add(codes.LAYOUT.note(said))
+            details = Details()
+        self._report(details, header, reading)
+        changes: list[Any] = [(details.currencies, self._with_currencies)]
+        if reading.options.verbatim:
+            changes += [(details.date_formats or {}, self._dates_as_shown)]
         else:
-            self._report(self.details, header, reading)
-            changed = self._with_currencies(self.details, header, reading)
-            if reading.options.verbatim:
-                changed |= self._dates_as_shown(self.details, header, reading)
-            else:
-                changed |= self._with_zeros(self.details, header, reading)
-                changed |= self._unmerged(self.details, header, reading)
-        by_row: dict[int, dict[int, str]] = defaultdict(dict)
-        for (row, column), text in changed.items():
-            by_row[row][column] = text
+            changes += [(details.padded, self._with_zeros), (details.merges, self._unmerged)]
+        changed: dict[int, dict[int, str]] = defaultdict(dict)
+        for places, change in changes:
+            for column, cells in self._by_column(places, header).items():
+                changed[column] |= change(column, header.label(column), cells, reading)
         step = max(1, _CHUNK_CELLS // len(header.names))
         for start in range(header.end, len(self.rows), step):
-            rows = [
-                [by_row[i].get(column, value) for column, value in enumerate(row)] if i in by_row else row
-                for i, row in enumerate(self.rows[start : start + step], start)
-            ]
-            chunk = _chunk(rows, start + 1, len(header.names))
+            rows, columns = self.rows[start : start + step], []
+            for column, values in enumerate(zip(*rows, strict=True)):
+                if texts := changed[column]:
+                    values = tuple(texts.get(row, value) for row, value in enumerate(values, start))
+                columns.append(texts_of(values))
+            chunk = chunk_of(columns, pa.arange(start + 1, start + 1 + len(rows)), list(map(len, rows)))
             yield trimmed(chunk, pc.utf8_rtrim_whitespace) if reading.options.verbatim else chunk
+
+    def _by_column(self, places: Mapping[Place, Any], header: Header) -> dict[int, dict[int, Any]]:
+        """A detail of the filled cells below the header, by column and then by row."""
+        columns: dict[int, dict[int, Any]] = defaultdict(dict)
+        for (row, column), detail in places.items():
+            if row >= header.end and self.cell(row, column - self.left):
+                columns[column - self.left][row] = detail
+        return columns
 
     def cell(self, row: int, column: int) -> str:
         is_inside = row < len(self.rows) and 0 <= column < len(self.rows[row])
@@ -105,101 +114,61 @@ class Sheet:
                 f"{rows}."
             )
             reading.add(codes.HIDDEN_ROWS.question(text, rows=rows.total), rows.ends)
-        for column in sorted({column - self.left for _, column in details.durations}):
+        for column in sorted(self._by_column(details.durations, header)):
             text = "some times are negative or past 24 hours, so all are read as durations, in seconds."
             reading.in_column(header.label(column), codes.CELLS_CHANGED.note(text))
 
-    def _with_currencies(self, details: Details, header: Header, reading: Reading) -> dict[Place, str]:
+    def _with_currencies(self, column: int, name: str, cells: _Texts, reading: Reading) -> _Texts:
         """Amounts in several currencies get their signs back, unless another column tells them apart."""
-        columns: dict[int, dict[int, str]] = defaultdict(dict)
-        for (row, column), currency in details.currencies.items():
-            if row >= header.end and self.cell(row, column - self.left):
-                columns[column - self.left][row] = currency
-        changed = {}
-        for column, currencies in columns.items():
-            if all(any(map(_CURRENCY.fullmatch, self.row(row))) for row in currencies):
-                continue
-            signs = set(currencies.values())
-            if signs == {"$", "¤"}:  # Excel's built-in dollar formats.
-                signs = {"$"}
-            if len(signs) == 1:
-                reading.dropped_unit(header.label(column), signs.pop())
-                continue
-            for row, currency in currencies.items():
-                changed[row, column] = f"{self.cell(row, column).lstrip(STORED)} {currency}"
-            text = (
-                "the cells' formats show different currencies, so each amount is text with its currency. "
-                "To sum them, name the currency, such as USD, in a column of its own."
-            )
-            reading.in_column(header.label(column), codes.KEPT_AS_TEXT.note(text))
-        return changed
+        if all(any(map(_CURRENCY.fullmatch, self.row(row))) for row in cells):
+            return {}
+        if len(signs := set(cells.values())) == 1 or signs == {"$", "¤"}:  # Excel's built-in dollar formats.
+            reading.dropped_unit(name, min(signs))
+            return {}
+        text = (
+            "the cells' formats show different currencies, so each amount is text with its currency. "
+            "To sum them, name the currency, such as USD, in a column of its own."
+        )
+        reading.in_column(name, codes.KEPT_AS_TEXT.note(text))
+        return {row: f"{self.cell(row, column).lstrip(STORED)} {sign}" for row, sign in cells.items()}
 
-    def _dates_as_shown(self, details: Details, header: Header, reading: Reading) -> dict[Place, str]:
-        """In the columns that are kept as text."""
-        wanted = set(map(folded, reading.options.text_columns or ()))
-        texts = {column for column in range(len(header.names)) if folded(header.label(column)) in wanted}
-        formats = {
-            (row, column - self.left): number_format
-            for (row, column), number_format in (details.date_formats or {}).items()
-            if row >= header.end and column - self.left in texts and self.cell(row, column - self.left)
-        }
-        for column in sorted({column for (_, column), each in formats.items() if REGIONAL_DATE in each}):
+    def _dates_as_shown(self, column: int, name: str, formats: _Texts, reading: Reading) -> _Texts:
+        if not reading.lists("text_columns", name):
+            return {}
+        if any(REGIONAL_DATE in each for each in formats.values()):
             text = (
                 "Excel shows these dates in each computer's regional format. Here they are text such as "
                 "2025-01-19, so steps that expect another format may fail."
             )
-            reading.in_column(header.label(column), codes.FLOW_ASSUMPTION.question(text))
-        return {place: shown(self.cell(*place), number_format) for place, number_format in formats.items()}
+            reading.in_column(name, codes.FLOW_ASSUMPTION.question(text))
+        return {row: shown(self.cell(row, column), each) for row, each in formats.items()}
 
-    def _with_zeros(self, details: Details, header: Header, reading: Reading) -> dict[Place, str]:
+    def _with_zeros(self, _column: int, name: str, padded: _Texts, reading: Reading) -> _Texts:
         """Codes as the sheet shows them, unless they are added to a column of numbers."""
-        return {
-            (row, column - self.left): code
-            for (row, column), code in details.padded.items()
-            if self.cell(row, column - self.left)
-            and reading.joins.get(header.label(column - self.left), "string") == "string"
-        }
+        return padded if reading.joins.get(name, "string") == "string" else {}
 
-    def _unmerged(self, details: Details, header: Header, reading: Reading) -> dict[Place, str]:
+    def _unmerged(self, column: int, name: str, last_rows: dict[int, int], reading: Reading) -> _Texts:
         """A label merged over several rows belongs to each. An amount does not: it would be summed twice."""
-        columns: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        for first, last, column in details.merges:
-            if first >= header.end and self.cell(first, column - self.left):
-                columns[column - self.left].append((first, last))
-        changed, repeated = {}, Counter[str]()
-        for column, merges in columns.items():
-            name = header.label(column)
-            numbers = [text for first, _ in merges if _is_number(text := self.cell(first, column))]
-            are_labels = _are_labels(numbers, name, column)
-            for first, last in merges:
-                text = self.cell(first, column)
-                is_label = are_labels or not _is_number(text)
-                for row in range(first + 1, min(last + 1, len(self.rows))):
-                    if any(self.row(row)):
-                        changed[row, column] = text if is_label else ""
-                        repeated[name] += is_label
-            spanning = (self.cell(first, column) for first, last in merges if last > first)
-            if not are_labels and any(map(_is_number, spanning)):
-                _report_merged_numbers(name, numbers, reading)
-        if repeated := +repeated:
-            text = (
-                "Labels that are merged over several rows were repeated in "
-                f"{count(repeated.total(), 'cell')} of {listing(list(repeated))}."
+        numbers = {first: text for first in last_rows if _is_number(text := self.cell(first, column))}
+        if _are_labels(list(numbers.values()), name, column):
+            numbers = {}
+        elif any(last_rows[first] > first for first in numbers):
+            _report_merged_numbers(name, list(numbers.values()), reading)
+        changed = {
+            row: "" if first in numbers else self.cell(first, column)
+            for first, last in last_rows.items()
+            for row in range(first + 1, min(last + 1, len(self.rows)))
+            if any(self.row(row))
+        }
+        if any(changed.values()):
+            reading.in_column(
+                name, codes.MERGED_CELLS.note("labels that span several rows were repeated in each.")
             )
-            reading.add(codes.MERGED_CELLS.note(text))
         return changed
 
 
-def _chunk(rows: list[list[object]], first_number: int, width: int) -> pa.RecordBatch:
-    columns = [texts_of(values) for values in islice(zip_longest(*rows, fillvalue=""), width)]
-    columns += [pa.nulls(len(rows), pa.string())] * (width - len(columns))
-    overlong = [overlong_text(list(map(text_of, row)), width) if len(row) > width else None for row in rows]
-    numbers = pa.arange(first_number, first_number + len(rows))
-    return chunk_of(columns, numbers, list(map(len, rows)), pa.array(overlong, pa.string()))
-
-
 def _report_merged_numbers(name: str, numbers: list[str], reading: Reading) -> None:
-    if folded(name) in map(folded, reading.options.fill_down or ()):
+    if reading.lists("fill_down", name):
         return
     text = "a number that is merged over several rows stays in the first row, so that sums count it once."
     fixes = [reading.with_columns("fill_down", name)]
@@ -227,9 +196,8 @@ def _are_labels(numbers: list[str], name: str, column: int) -> bool:
 def cropped(sheet: Sheet, reading: Reading) -> Sheet:
     """The sheet as it is to be read. Rows and columns count from 0, in the whole sheet."""
     reading.sheet, name = short(sheet.name), reading.options.range_name
-    named = (
-        (sheet.details or Details()).range_named(name) if name else NamedRange(reading.options.cells or "")
-    )
+    details = sheet.details or Details()
+    named = details.range_named(name) if name else NamedRange(reading.options.cells or "")
     if named is None:
         raise ReadError(f"Sheet `{sheet.name}` has no table or named range `{name}`.")
     cells, total_rows, names = named
@@ -240,7 +208,7 @@ def cropped(sheet: Sheet, reading: Reading) -> Sheet:
     columns = range(column_number(left.encode()) - 1, column_number(right.encode()))
 
     def is_filled(number: int) -> bool:
-        return any(_blanked(sheet.row(number), sheet.left, columns))
+        return any(cell for column, cell in enumerate(sheet.row(number), sheet.left) if column in columns)
 
     if not reading.given.cells and is_filled(rows.stop + total_rows):
         text = (
@@ -250,24 +218,16 @@ def cropped(sheet: Sheet, reading: Reading) -> Sheet:
         end = rows.stop + len(list(takewhile(is_filled, range(rows.stop, len(sheet.rows)))))
         fixes = [] if name else [{"cells": f"{left}{top}:{right}{end}"}]
         reading.add(codes.ROWS_LEFT_OUT.question(text, fixes=fixes))
+    # Cells outside the range are emptied, so that the others keep their places. A table whose header row
+    # is turned off has a column for each name, even where no cell is in use.
+    used = range(sheet.left, sheet.left + len(sheet.row(0)))
+    places, both = range(columns.start, columns.start + len(names)) or used, set(used) & set(columns)
+    limits.check_sheet(sheet.name, len(sheet.rows), len(places))
     kept = [
-        _blanked(row, sheet.left, columns) if number in rows else []
+        [row[column - sheet.left] if column in both and number in rows else "" for column in places]
         for number, row in enumerate(sheet.rows[: rows.stop])
     ]
-    sheet = replace(sheet, rows=kept, details=sheet.details and sheet.details.within(rows, columns))
-    return _with_names(sheet, names, rows.start, columns.start) if names else sheet
-
-
-def _blanked(row: Sequence[object], left: int, columns: range) -> list[object]:
-    """With the cells outside the columns empty, so that the others keep their places."""
-    return [value if column in columns else "" for column, value in enumerate(row, left)]
-
-
-def _with_names(sheet: Sheet, names: tuple[str, ...], top: int, left: int) -> Sheet:
-    """A table whose header row is turned off has a column for each name, even where no cell is in use."""
-    limits.check_sheet(sheet.name, len(sheet.rows), len(names))
-    places = range(left - sheet.left, left - sheet.left + len(names))
-    rows: list[list[object]] = [
-        [sheet.cell(number, place) for place in places] for number in range(len(sheet.rows))
-    ]
-    return replace(sheet, rows=rows, left=left, header=Header(top, 0, list(names)))
+    uncomputed = {at: each for at, each in details.uncomputed.items() if at[0] in rows and at[1] in columns}
+    header = Header(rows.start, 0, list(names)) if names else None
+    inside = sheet.details and replace(details, uncomputed=uncomputed)
+    return Sheet(sheet.name, kept, inside, places.start, header=header)

@@ -29,32 +29,27 @@ class Package:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
         self._members = {member.replace("\\", "/").lower(): member for member in archive.namelist()}
-        self.main = self._relationships("").get("officeDocument", "xl/workbook.xml")
-        self._parts = self._relationships(self.main)
+        self.main = next(self._linked("", "officeDocument"), "xl/workbook.xml")
         self.workbook = self._read(self.main)
 
     def part(self, id_or_kind: str) -> bytes:
         """A part that the workbook refers to, such as `rId1` or `styles`; empty if there is none."""
-        return self._read(self._parts.get(id_or_kind, ""))
+        return self._read(next(self._linked(self.main, id_or_kind), ""))
 
     def parts_of(self, id: str, kind: str) -> list[bytes]:
         """The parts that one of the workbook's refers to, such as the `table`s of the sheet `rId1`."""
-        return [self._read(path) for found, _, path in self._links(self._parts[id]) if found == kind]
+        return [self._read(path) for part in self._linked(self.main, id) for path in self._linked(part, kind)]
 
     def _read(self, name: str) -> bytes:
         return self._archive.read(self._members[name]) if name in self._members else b""
 
-    def _relationships(self, part: str) -> dict[str, str]:
-        return {key: path for kind, id, path in self._links(part) for key in (kind, id)}
-
-    def _links(self, part: str) -> Iterator[tuple[str, str, str]]:
-        """The kind, id and path of each part that this one refers to."""
+    def _linked(self, part: str, id_or_kind: str) -> Iterator[str]:
         folder, name = posixpath.split(part)
         xml = self._read(posixpath.join(folder, "_rels", f"{name}.rels"))
-        for relationship in ElementTree.fromstring(xml) if xml else ():
-            target = posixpath.join(folder, relationship.get("Target", "").replace("\\", "/"))
-            kind = posixpath.basename(relationship.get("Type", ""))
-            yield kind, relationship.get("Id", ""), posixpath.normpath(target).lstrip("/").lower()
+        for link in ElementTree.fromstring(xml) if xml else ():
+            if id_or_kind in (link.get("Id"), posixpath.basename(link.get("Type", ""))):
+                target = posixpath.join(folder, link.get("Target", "").replace("\\", "/"))
+                yield posixpath.normpath(target).lstrip("/").lower()
 
 
 _FIRST_ROWS_BYTES = 2**17
@@ -69,13 +64,13 @@ _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row (?=[^>]*\bhidden="(?:1|true)")[^>]*?\b
 
 
 def xlsx_details(package: Package, sheet: str, found: Details) -> Details:
-    listed = ElementTree.fromstring(package.workbook).iterfind(".//{*}sheet")
+    listed = (workbook := ElementTree.fromstring(package.workbook)).iterfind(".//{*}sheet")
     ids = {s.get("name"): value for s in listed for key, value in s.items() if key.endswith("}id")}
     xml = package.part(ids[sheet])
     _check_size(xml, package.part("sharedStrings"), sheet)
-    found.ranges = named_ranges(package, sheet, ids[sheet])
+    found.ranges = _named_ranges(workbook, package.parts_of(ids[sheet], "table"), sheet)
     if b't="e"' in xml:
-        found.errors = {_place(*place): _text(text) for *place, text in _ERROR.findall(xml)}
+        found.corrected = {_place(*place): _text(text) for *place, text in _ERROR.findall(xml)}
     if b"</f>" in xml:
         found.uncomputed = {_place(*place): f"={_text(text)}" for *place, text in _UNCOMPUTED.findall(xml)}
     if b' hidden="' in xml:
@@ -139,22 +134,21 @@ _ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
 _AREA = re.compile(r"(?:'((?:[^']|'')+)'|([^'!]+))!\$?([A-Z]+)\$?(\d*):\$?([A-Z]+)\$?(\d*)")
 
 
-def named_ranges(package: Package, sheet: str, part: str) -> dict[str, NamedRange]:
+def _named_ranges(workbook: ElementTree.Element, tables: list[bytes], sheet: str) -> dict[str, NamedRange]:
     """A name for a formula or for several areas is left out, and so is one that only another sheet sees."""
-    found, workbook = {}, ElementTree.fromstring(package.workbook)
+    found = {}
     own = str([each.get("name") for each in workbook.iterfind(".//{*}sheet")].index(sheet))
     for name in workbook.iterfind(".//{*}definedName"):
         if name.get("localSheetId", own) == own and (area := _AREA.fullmatch(name.text or "")):
             quoted, plain, left, top, right, bottom = area.groups()
             if (plain or quoted.replace("''", "'")) == sheet:
                 found[name.get("name", "")] = NamedRange(f"{left}{top or 1}:{right}{bottom or _LAST_ROW}")
-    for table in map(ElementTree.fromstring, package.parts_of(part, "table")):
+    for table in map(ElementTree.fromstring, tables):
         if corners := CELL_RANGE.fullmatch(table.get("ref", "")):
             left, top, right, bottom = corners.groups()
             totals = int(table.get("totalsRowCount", 0))
-            found[table.get("displayName", "")] = NamedRange(
-                f"{left}{top}:{right}{int(bottom) - totals}", totals, _names_in_no_row(table)
-            )
+            cells = f"{left}{top}:{right}{int(bottom) - totals}"
+            found[table.get("displayName", "")] = NamedRange(cells, totals, _names_in_no_row(table))
     return {name: cells for name, cells in found.items() if not name.startswith("_xlnm.")}  # Excel's own.
 
 
@@ -178,12 +172,13 @@ def xlsb_details(package: Package, sheet: str, found: Details) -> Details:
             row, flags = struct.unpack_from("<I7xB", data)
             found.hidden_rows += [row] if flags & 0x10 else []
         elif kind == _MERGE:
-            found.merges.append(struct.unpack_from("<3I", data))
+            first, last, column = struct.unpack_from("<3I", data)
+            found.merges[first, column] = last
         elif kind in _CELLS:
             column, style = struct.unpack_from("<IH", data)
             last_row, last_column, filled = row, max(last_column, column), filled + 1
             if kind in _ERRORS:
-                found.errors[row, column] = xlrd.error_text_from_code.get(data[8], "#VALUE!")
+                found.corrected[row, column] = xlrd.error_text_from_code.get(data[8], "#VALUE!")
             elif style in formats and kind in (_SHORT_NUMBER, *_NUMBERS):
                 found.add_number((row, column), _number(kind, data[8:]), formats[style])
     limits.check_sheet(sheet, last_row + 1, last_column + 1, filled)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from builder.model import codes as codes
 from builder.readers.contents import Header, cells_of
-from builder.readers.inference.names import folded
 from builder.readers.reading import Reading, short
 
 _DAY = r"\d\d?[-/. ](?:\d\d?|\w{3,9})[-/. ]|\w{3,9} \d\d?, |\d\d[A-Za-z]{3}"
@@ -26,43 +25,37 @@ def with_full_years(
 ) -> Iterator[pa.RecordBatch]:
     pairs = None
     for chunk in chunks:
-        pairs = _pairs(chunk, header, reading) if pairs is None else pairs
+        pairs = dict(_pairs(cells_of(chunk[:_PROBE]), header, reading)) if pairs is None else pairs
         for dates, years in pairs.items():
-            if pc.match_substring_regex(chunk.column(years), _UNLIKE_THE_DEFAULT).true_count:
-                day, digits, time = pc.extract_regex(chunk.column(dates), _SHORT).flatten()
-                (beside,) = pc.extract_regex(chunk.column(years), _FULL).flatten()
-                near, ends = (np.asarray(each.cast(pa.float64())) for each in (beside, digits))
-                gap = _gap(ends, near)
-                full = pa.array(near + gap, mask=~(np.abs(gap) <= 1)).cast(pa.string())
-                cells = pc.coalesce(pc.binary_join_element_wise(day, full, time, ""), chunk.column(dates))
+            if pc.match_substring_regex(chunk[years], _UNLIKE_THE_DEFAULT).true_count:
+                day, _, time = pc.extract_regex(chunk[dates], _SHORT).flatten()
+                full, gap = _nearest(chunk[dates], chunk[years])
+                written = pa.array(full, mask=~(gap <= 1)).cast(pa.string())
+                cells = pc.coalesce(pc.binary_join_element_wise(day, written, time, ""), chunk[dates])
                 chunk = chunk.set_column(dates, chunk.schema.field(dates), cells)
                 text = f"two-digit years were written in full, as in `{short(header.label(years))}`."
                 reading.in_column(header.label(dates), codes.CELLS_CHANGED.note(text))
         yield chunk
 
 
-def _gap(digits: Any, year: Any) -> Any:
-    """From a year to the nearest that ends in these digits."""
-    return (digits - year + 50) % 100 - 50
+def _nearest(dates: pa.Array, years: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The year with each date's digits that is nearest to the one beside it, and how far that is; or NaN."""
+    found = pc.extract_regex(dates, _SHORT).flatten()[1], pc.extract_regex(years, _FULL).flatten()[0]
+    digits, beside = (np.asarray(each.cast(pa.float64())) for each in found)
+    gap = (digits - beside + 50) % 100 - 50
+    return beside + gap, np.abs(gap)
 
 
-def _pairs(chunk: pa.RecordBatch, header: Header, reading: Reading) -> dict[int, int]:
-    """For each column of such dates, one whose years are at most one apart in most of the first rows."""
-    as_written, pairs = set(map(folded, reading.options.text_columns or ())), {}
-    firsts = [] if reading.options.verbatim else [cells.to_pylist() for cells in cells_of(chunk[:_PROBE])]
-    dates = {
-        i: each for i, each in _years(firsts, _SHORT).items() if folded(header.label(i)) not in as_written
-    }
-    for k, years in _years(firsts if dates else [], _FULL).items():
-        for i, digits in dates.items():
-            near = [abs(_gap(digits[row], years[row])) <= 1 for row in digits.keys() & years.keys()]
-            if len(near) > 1 and sum(near) >= 0.9 * len(near):
-                pairs[i] = k
-    return pairs
+def _pairs(firsts: list[pa.Array], header: Header, reading: Reading) -> Iterator[tuple[int, int]]:
+    """Each column of such dates, with one whose years are at most one apart in most of the first rows."""
 
+    def having(pattern: str) -> list[int]:
+        return [
+            i for i, cells in enumerate(firsts) if any(re.match(pattern, c or "") for c in cells.tolist())
+        ]
 
-def _years(columns: list[list[str | None]], pattern: str) -> dict[int, dict[int, int]]:
-    """By column and row."""
-    matches = (map(re.compile(pattern).match, (cell or "" for cell in cells)) for cells in columns)
-    years = ({row: int(found["year"]) for row, found in enumerate(each) if found} for each in matches)
-    return {column: found for column, found in enumerate(years) if found}
+    dates = [i for i in having(_SHORT) if not reading.lists("text_columns", header.label(i))]
+    for i, k in product(dates, having(_FULL) if dates and not reading.options.verbatim else ()):
+        _, gaps = _nearest(firsts[i], firsts[k])
+        if (gaps <= 1).sum() >= max(2, 0.9 * np.isfinite(gaps).sum()):
+            yield i, k
