@@ -71,10 +71,10 @@ class Rows:
 
     def _chunk(self, pieces: Sequence[pa.RecordBatch], *, dictionaries: bool) -> pa.RecordBatch:
         columns = []
-        for number, column in enumerate(self.columns):
-            cells = [piece.column(number) for piece in pieces]
+        for column, *cells in zip(self.columns, *(piece.columns for piece in pieces), strict=True):
             if not (dictionaries and all(map(_repeats, cells))):
-                cells = [each.cast(arrow_type(column)) for each in cells]
+                kind = arrow_type(column)
+                cells = [each if each.type == kind else each.cast(kind) for each in cells]
             columns.append(cells[0] if len(cells) == 1 else pa.concat_arrays(cells))
         return pa.record_batch(columns, [column.name for column in self.columns])
 
@@ -88,12 +88,17 @@ def shown_columns(table: StagedTable, columns: Sequence[Column] | None = None) -
     return [column for column in columns or table.columns if table.stacked or column.name != CONTAINER_ID]
 
 
+def positions_of(some: Sequence[Column], columns: Sequence[Column]) -> list[int]:
+    positions = {column.name: position for position, column in enumerate(columns)}
+    return [positions[column.name] for column in some]
+
+
 def staged_rows(
     table: StagedTable, files: Sequence[Path], columns: Sequence[Column], check: Callable[[], object]
 ) -> Rows:
     """From staged files with these columns. `check` is called before each batch, and may raise to stop."""
     shown = shown_columns(table, columns)
-    positions = [str(position) for position, column in enumerate(columns) if column in shown]
+    positions = list(map(str, positions_of(shown, columns)))
 
     def read() -> Iterator[pa.RecordBatch]:
         for file in files:

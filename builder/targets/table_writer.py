@@ -15,7 +15,7 @@ from builder.model.types.columns import Column
 from builder.targets.base import Writer, further_files
 from builder.targets.files import flush
 from builder.targets.formats.base import FileFormat
-from builder.targets.rows import shown_columns, staged_rows
+from builder.targets.rows import positions_of, shown_columns, staged_rows
 
 
 class TableWriter(Writer):
@@ -53,7 +53,7 @@ class TableWriter(Writer):
         return {table: found}, 0
 
     def _read_back(self, file: Path, number: int, columns: list[Column], summed: Sequence[Column]) -> Tally:
-        wanted, tallies = [columns.index(column) for column in summed], []
+        wanted, tallies = positions_of(summed, columns), []
         try:
             for arrays in self._format.read_back(file, number, columns, wanted or [0]):
                 self._check()

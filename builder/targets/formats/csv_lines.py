@@ -4,6 +4,7 @@ Each cell is a few pieces of text, most of them from short lists, and one `take`
 That spells values as `as_text` does, in a fraction of the time.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from builder.targets.rows import content, holds_any, joined, offsets
 _MOST_PLACES = 4
 _LARGEST_AMOUNT = 10 ** (15 - _MOST_PLACES)
 """No two numbers of 15 digits are the same float, so such digits are also the shortest."""
+_SHORT_COLUMN = 10_000
 
 
 class _Piece(NamedTuple):
@@ -37,20 +39,25 @@ class Lines:
     def of(self, columns: Sequence[pa.Array]) -> pa.Buffer:
         """Text may be dictionary-encoded."""
         null = '""' if len(columns) == 1 else ""  # Readers skip a blank line.
-        texts, order = [pa.array(["", self._delimiter, null + self._line_end])], []
-        start, rows = len(texts[0]), np.arange(len(columns[0]), dtype=np.int32)
-        for number, cells in enumerate(columns, 1):
-            is_last = number == len(columns)
+        # The first three are the pieces of a NULL.
+        texts, rows = [pa.array(["", self._delimiter, null + self._line_end])], len(columns[0])
+        start, order = len(texts[0]), [list[np.ndarray]() for _ in columns]
+        for numbers in _together(columns):
+            cells = pa.concat_arrays([columns[n] for n in numbers]) if numbers[1:] else columns[numbers[0]]
+            is_last = numbers[0] == len(columns) - 1
             pieces = _ended(self._pieces(cells), self._line_end if is_last else self._delimiter)
             empty = _numbers(cells.is_null()) if cells.null_count else None
             for piece in pieces:
-                picks = np.add(rows if piece.picks is None else piece.picks, start, dtype=np.int32)
+                own = np.arange(len(cells), dtype=np.int32) if piece.picks is None else piece.picks
+                picks = np.add(own, start, dtype=np.int32)
                 if empty is not None:
                     picks += empty * ((1 + is_last if piece is pieces[-1] else 0) - picks)
-                order.append(picks)
+                for number, some in zip(numbers, picks.reshape(-1, rows), strict=True):
+                    order[number].append(some)
                 texts.append(piece.texts)
                 start += len(piece.texts)
-        return content(pc.take(pa.concat_arrays(texts), np.stack(order).T.ravel(), boundscheck=False))
+        by_line = np.stack([picks for column in order for picks in column]).T.ravel()
+        return content(pc.take(pa.concat_arrays(texts), by_line, boundscheck=False))
 
     def _pieces(self, cells: pa.Array) -> list[_Piece]:
         kind = cells.type
@@ -93,6 +100,14 @@ class Lines:
             _Piece(pc.replace_substring(texts, '"', '""') if ord('"') in marks else texts),
             _Piece(pa.array(["", '"']), quoted),
         ]
+
+
+def _together(columns: Sequence[pa.Array]) -> list[list[int]]:
+    """Which columns are spelled in one go. Short ones of a type are, except that which ends the line."""
+    groups = defaultdict(list)
+    for number, cells in enumerate(columns[:-1]):
+        groups[cells.type if len(cells) < _SHORT_COLUMN else number].append(number)
+    return [*groups.values(), [len(columns) - 1]]
 
 
 def _ended(pieces: list[_Piece], end: str) -> list[_Piece]:

@@ -55,4 +55,5 @@ def _compact(chunk: pa.RecordBatch, before: int) -> pa.RecordBatch:
 def _repeating(chunk: pa.RecordBatch) -> list[str]:
     """A dictionary of values that seldom repeat takes long to build, and is then given up."""
     sample = chunk[:_SAMPLED_ROWS]
-    return [name for name in sample.schema.names if len(sample[name].unique()) <= 0.9 * len(sample)]
+    columns = zip(sample.schema.names, sample.columns, strict=True)
+    return [name for name, cells in columns if len(cells.unique()) <= 0.9 * len(sample)]

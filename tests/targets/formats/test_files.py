@@ -125,7 +125,7 @@ def test_csv_spells_each_value_as_it_is_written_everywhere(decimal, amounts, pla
     moments = pc.multiply(pc.divide(whole, 10**5 if places else 1), 10**6 if places else 1)
     money = pa.array([n and Decimal(n).scaleb(-places) for n in amounts * copies], pa.decimal128(18, places))
     columns = [whole, pc.negate(floats), days, days.cast(pa.string()).dictionary_encode(), money, floats]
-    columns += [moments.view(pa.timestamp("us")), pc.less(whole, 0)]
+    columns += [moments.view(pa.timestamp("us")), pc.less(whole, 0), whole[::-1], days]
     for some in columns, *([each] for each in columns):
         texts = zip(*(as_text(cells).to_pylist() for cells in some), strict=True)
         lines = [";".join(text or "" for text in row) or '""' for row in texts]
@@ -153,7 +153,7 @@ def test_text_may_repeat_in_some_parts_and_not_in_others(ws, monkeypatch, format
     monkeypatch.setattr(parts, "PART_ROWS", 10)
     monkeypatch.setattr("builder.targets.rows._CELLS_PER_CHUNK", 50)
     monkeypatch.setattr(parquet_files, "_CELLS_PER_ROW_GROUP", 50)
-    texts = ["a,b", None] * 10 + ["c"] * 10 + [f"text {n}" for n in range(20)] + [None] * 20 + ["d", ""] * 7
+    texts = ["a,b", None] * 10 + ["c"] * 10 + [f"text {n}" for n in range(20)] + [None] * 30 + ["d", ""] * 7
     file = built(ws, pa.table({"Text": texts, "Row": range(len(texts))}), format=format).path
     assert [row[0] or None for row in read_file(file)[1]] == [text or None for text in texts]
 
