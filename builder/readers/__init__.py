@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +15,19 @@ from builder.model.containers.container import Container
 from builder.model.errors import ReadError
 from builder.model.reading import ReadOptions
 from builder.model.types.columns import Column
-from builder.model.types.declared import Result
+from builder.model.types.declared import Result, typed
 from builder.model.types.values import Block
 from builder.readers.contents import Contents, Documents, Table
-from builder.readers.files import read_text
+from builder.readers.files import Spool, read_text
 from builder.readers.formats import open_file
 from builder.readers.formats.columnar import ExportExtract, open_frame
 from builder.readers.formats.workbooks.sheet import Sheet, cropped
 from builder.readers.inference import to_table
-from builder.readers.inference.declared import type_result
 from builder.readers.inference.documents import flatten
-from builder.readers.inference.names import lack_their_header
-from builder.readers.inputs import Input, NamedFile, inputs_of, name_of, union
+from builder.readers.inference.names import column_names, lack_their_header
+from builder.readers.inputs import Input, NamedFile, inputs_of, name_of
 from builder.readers.reading import Reading, explained, folded, short
+from builder.readers.union import union
 
 __all__ = ["NamedFile", "Table", "lack_their_header", "read", "read_documents", "read_result", "read_text"]
 
@@ -48,14 +49,14 @@ def read(
 
     def read_one(each: Input, own: Reading) -> Table:
         contents: Contents = each.data
-        if each.is_frame:
-            contents = open_frame(each.data, own)
-        elif isinstance(each.data, Path):
+        if isinstance(each.data, Path):
             contents = open_file(each.data, own, export_extract)
+        elif not isinstance(each.data, Sheet):
+            contents = open_frame(each.data, own)
         table = to_table(cropped(contents, own) if isinstance(contents, Sheet) else contents, own)
         if not table.columns:
             raise ReadError("It holds no document with a field.")
-        if each.is_frame and not (own.appending or own.given.source_column):
+        if not isinstance(each.data, Path | Sheet) and not (own.appending or own.given.source_column):
             return table  # What was remembered for files would only add a column that says "DataFrame".
         table = _with_constant(table, "source_column", each.label, own)
         return _with_constant(table, "sheet_column", own.sheet, own)
@@ -99,10 +100,19 @@ def read_result(
 ) -> Iterator[Table]:
     """Read a query's rows, with the types that its database declares."""
     reading = Reading(source, ReadOptions(), progress=progress)
+
+    def chunks(rows: int = 0) -> Iterator[Any]:
+        for chunk in result.chunks:
+            yield chunk
+            progress(f"Reading {reading.source}: {(rows := rows + len(chunk[0])):,} rows", None)
+
     with reading.stack:
         with explained(reading):
-            table = type_result(result, previous, reading)
-        yield replace(table, batches=_explaining(table.batches, reading))
+            names, kept = column_names(result.names, reading), partial(Spool, reading.stack)
+            columns, batches = typed(
+                replace(result, chunks=chunks()), names, previous, reading.in_column, kept
+            )
+        yield Table(columns, _explaining(batches, reading), reading.report)
 
 
 def _with_constant(table: Table, option: str, text: str | None, reading: Reading) -> Table:

@@ -77,7 +77,11 @@ def on_disk(data: Any, stack: ExitStack) -> Path:
         with gzip.open(path) as packed:
             return copy_of(packed, stack, path.stat().st_size)
     except (gzip.BadGzipFile, zlib.error, EOFError):
-        raise ReadError("Its gzip data is damaged or cut short. Download or compress it again.") from None
+        raise damaged("gzip file") from None
+
+
+def damaged(kind: str) -> ReadError:
+    return ReadError(f"It is a damaged {kind}, or one that is cut short. Download or save it again.")
 
 
 def head_of(path: Path, size: int = 1024) -> bytes:
@@ -160,9 +164,8 @@ def _encoding(path: Path, reading: Reading) -> str:
         head, True, max_bytes=_EXAMINED_BYTES, include_encodings=known, compat_names=False
     )
     least = found[0]["confidence"] / 2
-    if not (
-        likely := [each["encoding"] for each in found if each["encoding"] and each["confidence"] >= least]
-    ):
+    likely = [each["encoding"] for each in found if each["encoding"] and each["confidence"] >= least]
+    if not likely:
         raise ReadError("It is not text, a workbook or Parquet.").fixed_by({"encoding": None})
     if not chosen:
         likely.sort(key=lambda name: name != "cp1252")  # Until the user has answered, the commonest is read.

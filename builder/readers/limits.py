@@ -44,28 +44,20 @@ def check_files(files: int) -> None:
 
 
 def check_unpacked(unpacked: int, packed: int = FILE_BYTES) -> None:
-    if unpacked > FILE_BYTES:
-        raise ReadError(
-            f"It holds more than {FILE_BYTES // 2**30} GB, which is the limit. Append it in parts."
-        )
-    if unpacked > max(PACKED_FREE_BYTES, PACKED_RATIO * packed):
-        raise ReadError(
-            f"It unpacks to more than {PACKED_RATIO} times its size, which is the limit. "
-            "If it really is a table, unpack it first."
-        )
+    if excess := _excess(unpacked, packed, FILE_BYTES, PACKED_RATIO, PACKED_FREE_BYTES):
+        advice = "Append it in parts" if unpacked > FILE_BYTES else "If it really is a table, unpack it first"
+        raise ReadError(f"It {excess}, which is the limit. {advice}.")
 
 
 def check_workbook(unpacked: int, packed: int) -> None:
-    if unpacked > WORKBOOK_BYTES:
-        raise ReadError(
-            f"Unpacked it is larger than {WORKBOOK_BYTES // 2**30} GB, the limit for a workbook. "
-            "Save the table as CSV."
-        )
-    if unpacked > max(WORKBOOK_FREE_BYTES, WORKBOOK_RATIO * packed):
-        raise ReadError(
-            f"It unpacks to more than {WORKBOOK_RATIO} times its size, the limit for a workbook. "
-            "Save the table as CSV."
-        )
+    if excess := _excess(unpacked, packed, WORKBOOK_BYTES, WORKBOOK_RATIO, WORKBOOK_FREE_BYTES):
+        raise ReadError(f"It {excess}, the limit for a workbook. Save the table as CSV.")
+
+
+def _excess(unpacked: int, packed: int, most: int, ratio: int, free: int) -> str | None:
+    if unpacked > most:
+        return f"holds more than {most // 2**30} GB"
+    return f"unpacks to more than {ratio} times its size" if unpacked > max(free, ratio * packed) else None
 
 
 def check_sheet(name: str, rows: int, columns: int, filled: int = SHEET_CELLS) -> None:

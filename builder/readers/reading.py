@@ -140,6 +140,8 @@ class Reading:
         hints: dict[str, Any] = remembered | {option: g.value for option, g in self._guessed.items()}
         self.hints = ReadOptions(**hints)
         """What to use only where the file itself leaves doubt."""
+        self.sheet_asked = self.hints.sheet if self.given.sheet is None else self.given.sheet
+        self.is_one_column = (self.given.separator or self.hints.separator) == "none"
         self.is_ambiguous = False
         """Whether a decimal mark or the order of a date was left open, which other files might settle."""
         self.folders = 0
@@ -162,14 +164,6 @@ class Reading:
     def about(self, source: str) -> "Reading":
         """A fresh start for one of the inputs."""
         return Reading(source, *self._start)
-
-    @property
-    def sheet_asked(self) -> str | int | None:
-        return self.hints.sheet if self.given.sheet is None else self.given.sheet
-
-    @property
-    def is_one_column(self) -> bool:
-        return (self.given.separator or self.hints.separator) == "none"
 
     @property
     def sheet_patterns(self) -> list[str]:
@@ -216,9 +210,7 @@ class Reading:
         self._column_guesses.append((guess, name))
 
     def guessed_before(self, option: str) -> Any:
-        return next(
-            (guess.value for guess in self.earlier.guesses if guess.option == option and guess.value), None
-        )
+        return next((g.value for g in self.earlier.guesses if g.option == option and g.value), None)
 
     def drop_hint(self, option: str) -> None:
         """Stop remembering an option that this file has contradicted."""

@@ -47,7 +47,7 @@ def test_every_row_is_read(read, text, column, cells):
             "A,B,C,D,Sales\nx,y,z,a,12\nx,y,z,b,7\nx,y,z,Total,19\nx,y,w,a,5\nx,y,w,b,9\nx,y,w,Total,14\n",
             "totals",
         ),
-        ("a.csv", "Item,Precio\na,$12.990\nb,$1.500\nc,$149.000\n", "marks thousands"),
+        ("a.csv", "Item,Precio\na,$12.990\nb,$1.500\nb,$1.500\nc,$149.000\n", "marks thousands"),
         ("a.json", '{"data": {"items": [{"a": 1}], "refunds": [{"a": -1}]}}', "refunds"),
         ("a.json", '{"a": {"0": 1, "1": 3}}', "one row"),
         ("a.xlsx", formatted("[$$-409]#,##0.00", "[$$-1009]#,##0.00"), "currenc"),

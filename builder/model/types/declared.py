@@ -4,7 +4,7 @@ Values decide a type only as far as the database declares none.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from builder.model import codes as codes
 from builder.model.findings import Finding
 from builder.model.types import values
-from builder.model.types.arrow import arrow_type
+from builder.model.types.arrow import arrow_schema, arrow_type
 from builder.model.types.casting import as_text
 from builder.model.types.columns import DECIMAL_DIGITS, NUMERIC, Column, TypeName
 
@@ -57,7 +57,32 @@ class Result:
         return [column.name for column in self.columns]
 
 
-class ArrowColumn:
+def typed(
+    result: Result,
+    names: list[str],
+    previous: Sequence[Column],
+    tell: values.Tell,
+    kept: Callable[[Iterable[pa.RecordBatch]], Iterable[pa.RecordBatch]],
+) -> tuple[list[Column], Iterator[pa.RecordBatch]]:
+    """A column with neither a declared type nor a value keeps the type that it has in `previous`.
+
+    Where values decide a type, the batches are first given to `kept`, from which they can be read again.
+    """
+    kind, known = _ArrowColumn if result.is_arrow else _ObjectColumn, {c.name: c for c in previous}
+    found = [kind(name, declared, tell) for name, declared in zip(names, result.columns, strict=True)]
+    added = ([each.add(cells) for each, cells in zip(found, chunk, strict=True)] for chunk in result.chunks)
+    batches: Iterable[pa.RecordBatch] = (pa.record_batch(each, names) for each in added)
+    if not all(each.is_certain for each in found):
+        batches = kept(batches)
+    columns = [
+        each.settle((batch[n] for batch in batches), known.get(each.name)) for n, each in enumerate(found)
+    ]
+    schema = arrow_schema(columns)
+    arrays = (list(map(_converted, batch.columns, columns)) for batch in batches)
+    return columns, (pa.record_batch(each, schema=schema) for each in arrays)
+
+
+class _ArrowColumn:
     def __init__(self, name: str, declared: Declared, tell: values.Tell) -> None:
         self.name, self._declared, self._tell = name, declared, tell
         self.is_certain = declared.type != "decimal" or _fits(declared)
@@ -83,7 +108,7 @@ class ArrowColumn:
         return found or _as_declared(self.name, self._declared, previous)
 
 
-class ObjectColumn:
+class _ObjectColumn:
     is_certain = False
 
     def __init__(self, name: str, declared: Declared, tell: values.Tell) -> None:
@@ -148,7 +173,7 @@ def _shape(texts: pa.Array) -> tuple[int, int, int, int]:
     return int(digits.max()), int(places.max()), int(needed.max()), int(has_quotient)
 
 
-def settled_cells(cells: pa.Array, column: Column) -> pa.Array:
+def _converted(cells: pa.Array, column: Column) -> pa.Array:
     if cells.type == arrow_type(column):
         return cells
     if column.type in ("decimal", "float"):

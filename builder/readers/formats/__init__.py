@@ -9,7 +9,8 @@ from builder.readers.files import as_utf8, head_of
 from builder.readers.formats.columnar import ExportExtract, open_extract, open_parquet
 from builder.readers.formats.delimited import TextGrid
 from builder.readers.formats.jsonlines import open_json
-from builder.readers.formats.workbooks.opening import COMPOUND_FILE, ZIP, open_workbook
+from builder.readers.formats.workbooks.choosing import open_workbook
+from builder.readers.formats.workbooks.opening import COMPOUND_FILE, ZIP
 from builder.readers.reading import Reading
 
 _FORMATS = "Give CSV, TSV, JSON Lines, xlsx, xls, xlsb, ods, Parquet or a Tableau extract."

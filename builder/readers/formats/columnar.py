@@ -15,7 +15,7 @@ from builder.model.errors import ReadError
 from builder.model.types.values import GEOMETRY, ValueColumn, convert
 from builder.readers import limits
 from builder.readers.contents import Stream
-from builder.readers.files import scratch_file
+from builder.readers.files import damaged, scratch_file
 from builder.readers.inference.names import column_names, index_name
 from builder.readers.reading import Reading
 
@@ -42,12 +42,9 @@ def open_parquet(path: Path, reading: Reading) -> Stream:
             reading.in_column(name, GEOMETRY)
     rows = sum(group.num_rows for group in groups)  # The footer's own count may be wrong.
     row_bytes = max(map(_row_bytes, groups), default=1)
-    if row_bytes > limits.PARQUET_ROW_BYTES or rows * metadata.num_columns * 8 > limits.FILE_BYTES:
-        raise ReadError(
-            f"It unpacks to more than {limits.FILE_BYTES // 2**30} GB, "
-            f"or {limits.PARQUET_ROW_BYTES // 2**20} MB "
-            "a row, which are the limits. Append it in parts, or leave out columns."
-        )
+    if row_bytes > (most := limits.PARQUET_ROW_BYTES):
+        raise ReadError(f"It unpacks to more than {most // 2**20} MB a row, the limit. Leave out columns.")
+    limits.check_unpacked(rows * metadata.num_columns * 8)
 
     def batches() -> Iterator[pa.RecordBatch]:
         done, step = 0, max(1, min(2**17, limits.BATCH_BYTES // row_bytes))
@@ -83,13 +80,9 @@ def _damage_explained() -> Iterator[None]:
     try:
         yield
     except pa.ArrowNotImplementedError:
-        raise ReadError(
-            "It uses a feature of Parquet that cannot be read. Export it again with default options."
-        ) from None
+        raise ReadError("It uses an unknown feature of Parquet. Export it with default options.") from None
     except (pa.ArrowInvalid, OSError):
-        raise ReadError(
-            "It is a damaged Parquet file, or one that is cut short. Download or export it again."
-        ) from None
+        raise damaged("Parquet file") from None
 
 
 ExportExtract = Callable[[Path, str | int | None, Path], dict[str, bool]]

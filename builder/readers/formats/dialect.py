@@ -51,10 +51,12 @@ def _separator(lines: list[str], reading: Reading) -> str:
 
 def _find_separator(lines: list[str], reading: Reading) -> str:
     filled = [line.strip("\r\n") for line in lines if line.strip()]
-    hint = reading.hints.separator
+    hint, columns = reading.hints.separator, reading.before.keys() - {reading.options.source_column}
+    # A separator that does not occur is a flow's way to read lines.
+    kept_lines_whole = reading.options.verbatim and len(columns) == 1
     if declared := re.fullmatch(r'"?sep=([\t -~])"?', filled[0] if filled else ""):
         separator = declared[1]
-    elif hint and (all(hint in line for line in filled[:10]) or _kept_lines_whole(reading)):
+    elif hint and (all(hint in line for line in filled[:10]) or kept_lines_whole):
         separator = hint
     elif filled and not set(filled[0]) & set(SEPARATORS) and all(map(_is_one_cell, filled[1:])):
         separator = ""
@@ -68,58 +70,37 @@ def _find_separator(lines: list[str], reading: Reading) -> str:
     return separator
 
 
-def _kept_lines_whole(reading: Reading) -> bool:
-    """Whether the last upload was verbatim, and its separator did not occur: a flow's way to read lines."""
-    if not (reading.options.verbatim and reading.previous):
-        return False
-    return len({column.name for column in reading.previous.columns} - {reading.options.source_column}) == 1
-
-
 def _best_separator(lines: list[str], candidates: Collection[str]) -> str:
     """Empty if none makes a table. `csv.Sniffer` goes wrong below a title, and with short rows."""
     splits = {separator: _Split(lines, separator) for separator in candidates}
-    tables = {separator: split for separator, split in splits.items() if split.is_table}
-    fits = {
-        separator: split.fit
-        for separator, split in tables.items()
-        if not any(split.is_within_cells_of(other) for other in tables.values())
-    }
-    best = [separator for separator, fit in fits.items() if fit == max(fits.values())]
+    # One comma somewhere in a column of remarks makes no table.
+    tables = {separator: each for separator, each in splits.items() if len(each.rows) > 1 or 1 in each.rows}
+    fits = {key: each.fit for key, each in tables.items() if not any(map(each.is_within, tables.values()))}
+    best = sorted(separator for separator, fit in fits.items() if fit == max(fits.values()))
     if len(best) > 1:
-        raise ReadError("The delimiter cannot be detected from its first lines.").fixed_by(
-            *({"separator": separator} for separator in sorted(best))
-        )
+        fixes = ({"separator": separator} for separator in best)
+        raise ReadError("The delimiter cannot be detected from its first lines.").fixed_by(*fixes)
     return best[0] if best else ""
 
 
 class _Split:
-    """What one separator makes of some lines."""
+    """The rows that one separator makes of some lines, by their numbers."""
 
     def __init__(self, lines: list[str], separator: str) -> None:
-        reader = csv.reader((line.replace("\0", "") for line in lines), delimiter=separator)
-        rows = dict(enumerate(reader, 1))
-        self._count = len(rows)
-        self._split = {line: row for line, row in rows.items() if len(row) > 1}
-        widths = Counter(map(len, self._split.values()))
-        self._width = max(widths, key=lambda width: (widths[width], width), default=1)
-        self.even = {line for line, row in self._split.items() if len(row) == self._width}
-
-    @property
-    def is_table(self) -> bool:
-        """One comma somewhere in a column of remarks makes none."""
-        return len(self._split) > 1 or 1 in self._split
-
-    def is_within_cells_of(self, other: "_Split") -> bool:
-        """As with a column of lists: the other splits the same lines evenly, and a header above them too."""
-        return self._split.keys() <= other.even and min(other.even) < min(self._split)
-
-    @property
-    def fit(self) -> float:
-        """From 0 to 1. High if it splits most lines, into as many cells each, and the cells look whole."""
-        cells = [cell.strip() for row in self._split.values() for cell in row]
+        rows = list(csv.reader((line.replace("\0", "") for line in lines), delimiter=separator))
+        self.rows = {number: row for number, row in enumerate(rows, 1) if len(row) > 1}
+        widths = Counter(map(len, self.rows.values()))
+        width = max(widths, key=lambda width: (widths[width], width), default=1)
+        self.even = {number for number, row in self.rows.items() if len(row) == width}
+        cells = [cell.strip() for row in self.rows.values() for cell in row]
         whole = sum(is_value(cell) or not _BADLY_CUT.search(cell) for cell in cells)
-        lines = (len(self.even) + len(self._split)) / (2 * self._count)
-        return lines * (whole + 1) / (len(cells) + 1) * (1 - 0.5 / self._width)
+        share = (len(self.even) + len(self.rows)) / (2 * len(rows) or 1)
+        self.fit = share * (whole + 1) / (len(cells) + 1) * (1 - 0.5 / width)
+        """From 0 to 1. High if it splits most lines, into as many cells each, and the cells look whole."""
+
+    def is_within(self, other: "_Split") -> bool:
+        """As with a column of lists: the other splits the same lines evenly, and a header above them too."""
+        return self.rows.keys() <= other.even and min(other.even) < min(self.rows)
 
 
 def _is_one_cell(line: str) -> bool:
@@ -188,15 +169,15 @@ def with_dialect(path: Path, reading: Reading) -> TextFile:
         path = written(("".join(record) + "\n" for record in records), reading.stack)
         lines = _sample(path)
     if not (reading.is_one_column or reading.options.verbatim) and (split := _ruled(lines, reading)):
-        rows = ([] if _RULE.fullmatch(line) else split(line) for line in _lines(path))
-        return _copy(([cell.strip() for cell in row] for row in rows), "\t", reading.stack)
+        return _printed(path, split, reading.stack)
     file = TextFile(path, _separator(lines, reading), quote)
     if reading.options.quote == "backslash":
         # Other backslashes stay, as in the marker `\N`, which a parser's escape character would spoil.
         pieces = (line.split("\\\\") for line in _lines(path))
         doubled = ("\\".join(part.replace('\\"', '""') for part in parts) for parts in pieces)
         file = replace(file, path=written(doubled, reading.stack))
-    if reading.options.verbatim and file.separator != " " and _may_quote_spaces(file):
+    quoted_spaces = (f"{quote} " in line or f" {quote}" in line for line in _lines(file.path))
+    if reading.options.verbatim and quote and file.separator != " " and any(quoted_spaces):
         file = _trimmed_outside_quotes(file, reading.stack)
     elif file.separator == " " or _is_padded(lines, file.separator):
         file = _copy(file.records(skipinitialspace=True), file.separator, reading.stack)
@@ -204,7 +185,8 @@ def with_dialect(path: Path, reading: Reading) -> TextFile:
         file = _split_at_spaces(file, lines, reading)
     with file.path.open(encoding="utf-8-sig", errors="replace") as opened:
         head = opened.read(_HEAD_CHARACTERS)
-    _note_lost_quotes(file, head, reading)
+    if file.quote:
+        _note_lost_quotes(file, head, reading)
     return replace(file, has_text_formulas='="' in head)
 
 
@@ -255,6 +237,12 @@ def _ruled(lines: list[str], reading: Reading) -> Callable[[str], list[str]] | N
     return None
 
 
+def _printed(path: Path, split: Callable[[str], list[str]], stack: ExitStack) -> TextFile:
+    """A table that was printed for people, without its rules and its padding."""
+    rows = ([] if _RULE.fullmatch(line) else split(line) for line in _lines(path))
+    return _copy(([cell.strip() for cell in row] for row in rows), "\t", stack)
+
+
 def _within_frame(line: str) -> list[str]:
     """A line without bars stands outside the frame, as each page's title does."""
     return _BAR.split(re.sub(r"^\s*[|│]|[|│]\s*$", "", line)) if _BAR.search(line) else []
@@ -273,10 +261,7 @@ def _split_at_spaces(file: TextFile, lines: list[str], reading: Reading) -> Text
     widths = {len(_ALIGNED_GAP.split(line)) for line in filled}
     if len(filled) > 1 and len(widths) == 1 and widths != {1}:
         reading.guess("separator", None, "Cells are lined up with spaces.")
-        rows = (
-            _ALIGNED_GAP.split(line.strip()) if line.strip("-= \r\n") else [] for line in _lines(file.path)
-        )
-        return _copy(rows, "\t", reading.stack)
+        return _printed(file.path, lambda line: _ALIGNED_GAP.split(line.strip()), reading.stack)
     reading.guess("separator", None, "Each line is one cell.")
     words = [line.split() for line in filled]
     is_table = len({len(row) for row in words}) == 1 and all(any(map(is_value, row[1:])) for row in words[1:])
@@ -289,8 +274,6 @@ def _split_at_spaces(file: TextFile, lines: list[str], reading: Reading) -> Text
 
 def _note_lost_quotes(file: TextFile, head: str, reading: Reading) -> None:
     """Parsers read `"Best" seller` as `Best seller`. Searching the whole file for that would be slow."""
-    if not file.quote:
-        return
     quote, gap = file.quote, re.escape(file.separator)
     cell = re.compile(rf"{quote}(?:[^{quote}]|{quote}{quote})*+{quote}([^{gap}\r\n]*)|[^{gap}\r\n]+")
     if found := next((match for match in cell.finditer(head) if (match[1] or "").strip()), None):
@@ -301,18 +284,13 @@ def _note_lost_quotes(file: TextFile, head: str, reading: Reading) -> None:
         reading.add(codes.CELLS_CHANGED.note(text, fixes=[{"quote": "none"}]))
 
 
-def _may_quote_spaces(file: TextFile) -> bool:
-    return bool(file.quote) and any(f"{file.quote} " in x or f" {file.quote}" in x for x in _lines(file.path))
-
-
 def _trimmed_outside_quotes(file: TextFile, stack: ExitStack) -> TextFile:
     """As Prep reads it. Arrow does not tell which cells were quoted."""
     gap, quote = re.escape(file.separator), file.quote
     edge = re.compile(rf"(?:(?<! ) +)?(^|[{gap}\r\n]|\Z) *({quote}(?:[^{quote}]|{quote}{quote})*+{quote})?")
     records = ("".join(lines) for _, lines in file.records_with_lines(skipinitialspace=True))
-    return replace(
-        file, path=written((edge.sub(r"\1\2", record) for record in records), stack), is_trimmed=True
-    )
+    path = written((edge.sub(r"\1\2", record) for record in records), stack)
+    return replace(file, path=path, is_trimmed=True)
 
 
 def _is_padded(lines: list[str], separator: str) -> bool:

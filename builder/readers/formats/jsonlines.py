@@ -97,12 +97,11 @@ def _unwrapped(document: Any, reading: Reading) -> Iterator[dict[str, Any]]:
             reading.guess("header_row", None, said)
         return _objects(arrays[path])
     if not is_lines and any(isinstance(value, list | dict) for value in document.values()):
-        text = "The file is one object with no array of objects in it, so it gives one row."
+        text = "The file is one object, so it gives one row."
         if arrays:
-            text = (
-                f"The file is one object, so it gives one row, with {listing(['.'.join(p) for p in arrays])} "
+            text += (
+                f" For a row per item, save just one of its arrays: {listing(list(map('.'.join, arrays)))}."
             )
-            text += "as JSON text. For a row per item, save the one array that you want."
         reading.add(codes.LAYOUT.note(text))
     return _objects([document])
 
@@ -182,9 +181,8 @@ def _parse(text: str, first_line: int) -> Any:
         return (_EXTENDED if '"$' in text else _PLAIN).decode(text)
     except _RepeatedKeyError as key:
         place = "An object" if "\n" in text.strip() else f"Line {first_line:,}"
-        raise ReadError(
-            f"{place} has the key `{short(str(key), 60)}` twice, with different values. Rename or remove one."
-        ) from None
+        fault = f"{place} has the key `{short(str(key), 60)}` twice, with different values."
+        raise ReadError(f"{fault} Rename or remove one.") from None
     except RecursionError:
         raise values.too_deep() from None
     except (ValueError, TypeError, ArithmeticError, LookupError, BSONError) as error:

@@ -28,17 +28,18 @@ def _with_totals_questioned(table: Table, reading: Reading) -> Iterator[pa.Recor
 
     They are searched only if the first or last row hints at a total, or the last row lacks a label.
     """
-    finder, done, first, last = TotalFinder(table.columns, "ends"), 0, [], []
+    finder, done = TotalFinder(table.columns, "ends"), 0
     texts = [column.name for column in table.columns if column.type == "string"]
+    ends: list[dict[str, str]] = []  # The labels of the first row, and of the last two.
     for batch in table.batches:
         finder.add(batch, pa.arange(done + 1, (done := done + batch.num_rows) + 1))
-        labels = batch.select(texts)
-        first, last = first or labels[:1].to_pylist(), [*last, *labels[-2:].to_pylist()][-2:]
+        ends += batch.select(texts)[:1].to_pylist() if not ends else []
+        ends[1:] = [*ends[1:], *batch.select(texts)[-2:].to_pylist()][-2:]
         yield batch
-    if not texts or done < 2:
+    if len(ends) < 3:
         return
-    ends = pa.array([*first[0].values(), *last[1].values()], pa.string())
-    if hints_at_total(ends).any() or (last[0][texts[0]] and not last[1][texts[0]]):
+    first, above, last = (list(row.values()) for row in ends)
+    if texts and (hints_at_total(pa.array(first + last, pa.string())).any() or (above[0] and not last[0])):
         totals = finder.find()
         if rows := sorted([*totals.sure, *totals.possible]):
             text = (

@@ -1,7 +1,6 @@
 """Arrow data of any type as a `Table`. Columns that already have a stored type are not copied."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from decimal import Decimal
 
 import pandas as pd
@@ -39,15 +38,12 @@ def type_stream(stream: Stream, reading: Reading) -> Table:
         batches = Spool(reading.stack, batches)
     if not (names := column_names(schema.names, reading)):
         raise ReadError("It has no columns.")
-    columns = [
-        _column_of(name, kinds[i], (batch.column(i) for batch in batches), reading)
-        for i, name in enumerate(names)
-    ]
+    columns = [_column_of(name, kinds[i], (b[i] for b in batches), reading) for i, name in enumerate(names)]
     if texts := [i for i in binary if all(_is_text(batch.column(i)) for batch in batches)]:
         decoded = pa.schema(f.with_type(pa.string()) if i in texts else f for i, f in enumerate(schema))
         batches = (batch.cast(decoded) for batch in batches)
     stored = arrow_schema(columns)
-    arrays = ([_convert(a, c, reading) for a, c in zip(b.columns, columns, strict=True)] for b in batches)
+    arrays = ([_checked(a, c, reading) for a, c in zip(b.columns, columns, strict=True)] for b in batches)
     return Table(columns, (pa.record_batch(each, schema=stored) for each in arrays), reading.report)
 
 
@@ -118,9 +114,8 @@ def _decoded(array: pa.Array) -> pa.Array:
 
 
 def _depends_on_values(kind: pa.DataType) -> bool:
-    if types.is_decimal(kind):
-        return not 0 <= kind.scale <= kind.precision <= DECIMAL_DIGITS
-    return types.is_uint64(kind)
+    is_too_wide = types.is_decimal(kind) and not 0 <= kind.scale <= kind.precision <= DECIMAL_DIGITS
+    return is_too_wide or types.is_uint64(kind)
 
 
 def _extension(kind: pa.DataType) -> str | None:
@@ -129,7 +124,6 @@ def _extension(kind: pa.DataType) -> str | None:
 
 def _column_of(name: str, kind: pa.DataType, chunks: Iterable[pa.Array], reading: Reading) -> Column:
     """The column for an Arrow type. `chunks` is read only where the type alone does not say."""
-    kind = _value_type(kind)
     if types.is_uint64(kind) and any((pc.max(_decoded(chunk)).as_py() or 0) >= 2**63 for chunk in chunks):
         return values.too_wide(name, reading.in_column)
     if types.is_decimal(kind) and _depends_on_values(kind):
@@ -151,12 +145,20 @@ def _column_of(name: str, kind: pa.DataType, chunks: Iterable[pa.Array], reading
     return Column(name=name, type="string")
 
 
+def _checked(array: pa.Array, column: Column, reading: Reading) -> pa.Array:
+    try:
+        return _convert(_decoded(array), column, reading)
+    except (UnicodeError, pa.ArrowException):
+        raise
+    except (ValueError, OverflowError):  # Some databases export `infinity` as such a date.
+        text = f"Column `{short(column.name)}` has a date outside the years 1 to 9999."
+        raise ReadError(f"{text} Correct it, or make it NULL.") from None
+
+
 def _convert(array: pa.Array, column: Column, reading: Reading) -> pa.Array:
-    array = _decoded(array)
     kind = array.type
     if column.type == "string":
-        with _years_checked(column.name):
-            return _text(array)
+        return _text(array)
     if types.is_duration(kind):
         return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), _PER_SECOND[kind.unit])
     if column.type == "float":
@@ -174,22 +176,8 @@ def _convert(array: pa.Array, column: Column, reading: Reading) -> pa.Array:
     if array.type != arrow_type(column):
         array = array.cast(arrow_type(column))
     if column.type in ("date", "datetime"):
-        with _years_checked(column.name):
-            pc.min_max(array).as_py()
+        pc.min_max(array).as_py()  # Raises unless Python can read them back.
     return array
-
-
-@contextmanager
-def _years_checked(name: str) -> Iterator[None]:
-    """Python could not read such a value back. Some databases export `infinity` as one."""
-    try:
-        yield
-    except (UnicodeError, pa.ArrowException):
-        raise
-    except (ValueError, OverflowError):
-        raise ReadError(
-            f"Column `{short(name)}` has a date outside the years 1 to 9999. Correct it, or make it NULL."
-        ) from None
 
 
 def _text(array: pa.Array) -> pa.Array:
@@ -205,8 +193,6 @@ def _text(array: pa.Array) -> pa.Array:
         intervals = pd.Series(kind.to_pandas_dtype().__from_arrow__(array))
         return pa.array([None if pd.isna(interval) else str(interval) for interval in intervals], pa.string())
     if types.is_interval(kind):
-        spans = array.to_pylist()
-        return pa.array(
-            [v and f"P{v.months}M{v.days}DT{Decimal(v.nanoseconds) / 10**9:f}S" for v in spans], pa.string()
-        )
+        spans = (v and f"P{v.months}M{v.days}DT{Decimal(v.nanoseconds) / 10**9:f}S" for v in array.tolist())
+        return pa.array(spans, pa.string())
     return as_text(values.ValueColumn().add(array.to_pylist(maps_as_pydicts="lossy")))

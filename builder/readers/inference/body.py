@@ -205,12 +205,8 @@ def _footer_rows(rows: list[list[str]], numbers: list[int], width: int, reading:
         if end > 0 and all(_may_be_footer(row, rows[:end]) for row in rows[end:]):
             return hint
         reading.drop_hint("footer_rows")
-    if width < 2:
-        return 0
-    start = len(rows)
-    while start and _is_lone(rows[start - 1]):
-        start -= 1
-    if not start:
+    start = len(rows) - len(list(takewhile(_is_lone, reversed(rows))))
+    if width < 2 or not start:
         return 0
     # A row with nothing but its first cell may well be data, so a note must also look like one.
     labels = [row[0] for row in rows[:start] if row[0]]

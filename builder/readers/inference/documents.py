@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from builder.model import codes as codes
 from builder.model.types import values
@@ -18,7 +17,7 @@ from builder.readers.contents import CODE_NAME, Documents, Table
 from builder.readers.files import Spool
 from builder.readers.inference.cells.convert import convert
 from builder.readers.inference.cells.decide import Conversion, decide, doubt_century
-from builder.readers.inference.cells.survey import Counts, Surveyed, is_marker, iso_dates, survey
+from builder.readers.inference.cells.survey import Counts, Surveyed, iso_dates, survey, without_markers
 from builder.readers.inference.names import column_names, named_by
 from builder.readers.reading import Reading
 
@@ -33,7 +32,7 @@ class _Field:
         self.path, self.key = path, repr(path)
         self.children: dict[str, _Field] = {}
         self.pending: list[Any] = []
-        self.is_column, self.column = False, values.ValueColumn()
+        self.column = values.ValueColumn()
         self.markers = 0
         """Texts such as `n/a`. They have no say in its type, which tells whether they mean no value."""
         self.spelled: Counts = Counter()
@@ -60,7 +59,7 @@ class _Field:
 class _Flattener:
     def __init__(self, spool: Spool, markers: list[str] | None) -> None:
         """Without `markers`, texts are just texts."""
-        self.fields: list[_Field] = []
+        self.fields: dict[_Field, None] = {}
         self.rows = 0
         self._spool, self._markers = spool, markers
         self._numeric = {float(each): each for each in markers or () if re.fullmatch(r"-?\d+(\.\d+)?", each)}
@@ -85,9 +84,8 @@ class _Flattener:
                 self.add(document)
             return
         leaves = zip(self._root.leaves(), table.columns, strict=True)
-        self._keep(
-            {field: field.column.add_typed(cells.combine_chunks()) for field, cells in leaves}, len(table)
-        )
+        chunks = {field: field.column.add_typed(cells.combine_chunks()) for field, cells in leaves}
+        self._keep(chunks, len(table))
         self.rows += len(table)
 
     def _walk(self, document: Mapping[str, Any], parent: _Field) -> None:
@@ -95,15 +93,13 @@ class _Flattener:
             raise values.too_deep()
         row = self._pending_rows
         for key, value in document.items():
-            field = parent.children.get(key)
-            if field is None:
+            if (field := parent.children.get(key)) is None:
                 field = parent.children[key] = _Field((*parent.path, key))
             if isinstance(value, dict) and value:
                 self._walk(value, field)
                 continue
-            if not field.is_column:
-                field.is_column = True
-                self.fields.append(field)
+            if not field.pending:
+                self.fields[field] = None
                 limits.check_width(len(self.fields))
             if isinstance(value, (dict, list)):
                 value = None if value == {} else values.json_text(value)
@@ -128,11 +124,12 @@ class _Flattener:
         for field, chunk in chunks.items():
             if self._markers is None or not pa.types.is_string(chunk.type):
                 continue
-            found = is_marker(chunk, self._markers).true_count
+            texts = without_markers(chunk, self._markers)
+            found = texts.null_count - chunk.null_count
             field.markers += found
             field.column.kinds -= Counter(text=found)
             if max(field.spelled[way] for way in ("number.", "number,", *ORDERS)) == field.spelled["filled"]:
-                field.spelled += survey(_without(chunk, ["", *self._markers]), (), False, prose=False)[0]
+                field.spelled += survey(without_markers(texts, [""]), (), False, prose=False)[0]
         by_key = {field.key: chunk for field, chunk in chunks.items()}
         self._spool.add(pa.record_batch({"rows": pa.nulls(rows)} | by_key))
 
@@ -166,12 +163,10 @@ def flatten(source: Documents, reading: Reading) -> Table:
 
     def cells(chunk: pa.Array, column: Column) -> pa.Array:
         if column.type != "string" and pa.types.is_string(chunk.type) and markers is not None:
-            chunk = _without(chunk, ["", *markers])
+            chunk = without_markers(chunk, ["", *markers])
             if column.name in dates and chunk.null_count < len(chunk):
-                plain = iso_dates(chunk)
-                return convert(
-                    plain[1] if plain else chunk, pa.nulls(len(chunk)), dates[column.name], reading
-                )
+                _, chunk = iso_dates(chunk) or (None, chunk)
+                return convert(chunk, pa.nulls(len(chunk)), dates[column.name], reading)
         return values.convert(chunk, column)
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -182,10 +177,6 @@ def flatten(source: Documents, reading: Reading) -> Table:
             yield pa.RecordBatch.from_arrays(arrays, schema=schema)
 
     return Table(columns, batches(), reading.report)
-
-
-def _without(texts: pa.Array, markers: list[str]) -> pa.Array:
-    return pc.if_else(found, None, texts) if (found := is_marker(texts, markers)).true_count else texts
 
 
 def _dates_among_strings(fields: dict[str, _Field], reading: Reading) -> dict[str, Conversion]:

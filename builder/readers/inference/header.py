@@ -15,8 +15,9 @@ from builder.readers import limits
 from builder.readers.contents import CODE_NAME, NAMED_MONTH, Grid, Header, Rows, is_value
 from builder.readers.reading import Reading, folded, short
 
-_ROWS_SEARCHED = 100
+_ROWS_SEARCHED, _LEAST_FILLED = 100, 25
 _PREAMBLE_ROWS = 5000
+_NOTHING = {"", *MISSING_MARKERS}
 _DAY = re.compile(rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|{NAMED_MONTH})(?:[ T]\d\d?:.*)?")
 _PERIOD = re.compile(rf"(?:19|20)\d\d(?:[-/]?\d\d)?|{_DAY.pattern}")
 _SCALE = r"'?000'?s?|1[ ,.']?000(?:[ ,.']?000)?|(?:19|20)\d\d ?= ?100"
@@ -38,9 +39,8 @@ def find_header(grid: Grid, reading: Reading) -> Header:
         raise ReadError("It is empty.")
     given = reading.given
     if given.header_row and not any(map(any, rows[given.header_row - 1 :])):
-        raise ReadError(
-            f"The table ends before row {given.header_row}, which is given as its first row."
-        ).fixed_by({"header_row": None})
+        text = f"The table ends before row {given.header_row}, which is given as its first row."
+        raise ReadError(text).fixed_by({"header_row": None})
     options = reading.hints.replace(**given.given) if reading.options.verbatim else given
     if grid.header and options.header_row is None and options.header_rows is None:
         return grid.header
@@ -63,21 +63,19 @@ def find_header(grid: Grid, reading: Reading) -> Header:
 
 
 def _report_rows_above(header: Header, rows: Rows, reading: Reading) -> None:
-    above = {
-        i: row for i, row in enumerate(rows[: header.start]) if any(row) and not row[0].startswith("sep=")
-    }
+    filled = {i: row for i, row in enumerate(rows[: header.start]) if any(row)}
+    above = {i: row for i, row in filled.items() if not row[0].startswith("sep=")}
     if not above:
         return
-    valued = [] if reading.chosen("header_row") else [row for row in above.values() if _holds_figures(row)]
+    uncommented = {i: row for i, row in above.items() if not row[0].startswith("#")}
+    valued = list(filter(_holds_figures, uncommented.values()))
     example = short(" ".join(filter(None, [*valued, *above.values()][0])).replace(STORED, ""), 60)
     text = (
         f"Left out above the table, which starts in row {header.start + 1}: "
         f"{count(len(above), 'row')} (`{example}`)."
     )
-    is_table = any(
-        _filled(row) == _filled(above.get(i + 1, ())) > 2 for i, row in above.items() if row[0][:1] != "#"
-    )
-    if valued or (is_table and not reading.chosen("header_row")):
+    is_table = any(_filled(row) == _filled(above.get(i + 1, ())) > 2 for i, row in uncommented.items())
+    if (valued or is_table) and not reading.chosen("header_row"):
         text += " If they are data or another table, their values are missing from sums."
         fixes = [{"header_row": header.start + 1}, {"header_row": min(above) + 1}]
         reading.add(codes.ROWS_LEFT_OUT.question(text, rows=len(above), fixes=fixes))
@@ -86,19 +84,16 @@ def _report_rows_above(header: Header, rows: Rows, reading: Reading) -> None:
 
 
 def _holds_figures(row: Sequence[str]) -> bool:
-    """Whether a row beside the table has an amount, unlike a comment or `Account no,1234`."""
-    cells = [cell for cell in row if cell]
-    if len(cells) < 2 or cells[0].startswith("#") or all(map(is_label, cells)):
-        return False
-    return not cells[0].endswith(":") and not (len(cells) == 2 and CODE_NAME.search(cells[0]))
+    """Whether a row beside the table has an amount, unlike `Account no,1234`."""
+    first, *others = filter(None, row)
+    is_detail = first.endswith(":") or first.startswith("#") or (len(others) == 1 and CODE_NAME.search(first))
+    return bool(others) and not is_detail and not all(map(is_label, row))
 
 
 def _first_rows(grid: Grid, offset: int) -> Rows:
     """Enough rows to hold the start of the table, even below a long preamble or many blank rows."""
     wanted = offset + _ROWS_SEARCHED
-    while (
-        len(rows := grid.first_rows(wanted)) == wanted and sum(map(any, rows[offset:])) < _ROWS_SEARCHED // 4
-    ):
+    while len(rows := grid.first_rows(wanted)) == wanted and sum(map(any, rows[offset:])) < _LEAST_FILLED:
         wanted *= 4
     filled = [row for row in rows[offset:] if any(row) and not row[0].startswith("#")]
     usual = median(map(_filled, filled)) if filled else 0
@@ -172,10 +167,9 @@ def _as_wide_as_its_rows(header: Header, rows: Rows, reading: Reading) -> Header
 def _remembered(rows: Rows, found: Header, reading: Reading) -> Header | None:
     """The header where earlier options put it, unless this file has the container's columns elsewhere."""
     hints, given = reading.hints, reading.given
-    placed = hints.header_row is not None or hints.header_rows is not None
-    if not placed or not reading.previous:
+    if hints.header_row is None and hints.header_rows is None:
         return None
-    known = {folded(column.name) for column in reading.previous.columns}
+    known = set(map(folded, reading.before))
 
     def matches(header: Header) -> int:
         return sum(folded(header.label(i)) in known for i, name in enumerate(header.names) if name)
@@ -232,9 +226,8 @@ def _has_amounts(row: Sequence[str]) -> bool:
 
 
 def _is_run(cells: Sequence[str]) -> bool:
-    if len(cells) < 2 or not all(cell.isdecimal() for cell in cells):
-        return False
-    return [int(cell) - int(cells[0]) for cell in cells] == list(range(len(cells)))
+    are_numbers = len(cells) > 1 and all(map(str.isdecimal, cells))
+    return are_numbers and all(int(cell) == int(cells[0]) + i for i, cell in enumerate(cells))
 
 
 def _is_data(row: Sequence[str]) -> bool:
@@ -284,9 +277,7 @@ def _groups(row: Sequence[str], main: Sequence[str]) -> bool:
 
 def value_columns(rows: Rows) -> list[int]:
     """The columns that hold mostly numbers or dates."""
-    columns = (
-        [c for c in cells if c and c not in MISSING_MARKERS] for cells in zip(*rows[:20], strict=False)
-    )
+    columns = ([c for c in cells if c not in _NOTHING] for cells in zip(*rows[:20], strict=False))
     return [i for i, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) > len(cells)]
 
 
@@ -330,16 +321,12 @@ def _wording(names: Sequence[str], row: Sequence[str], below: Rows) -> list[str]
 
 def _describes(above: Sequence[str], row: Sequence[str], below: Rows) -> bool:
     """A survey's second row spells the names out, has questions above numbers, or repeats `Response`."""
-    spells_out = row[0].lower() != above[0].lower() and _letters(row[0]) == _letters(above[0]) != ""
+    spells_out = row[0].lower() != above[0].lower() and folded(row[0]) == folded(above[0]) != ""
     new = Counter(cell for cell, recurs in zip(row, _recurs(row, below), strict=True) if cell and not recurs)
     lacks_id = not row[0] and len(below) > 1 and all(other[0] for other in below[:20] if any(other))
     repeats = new.total() == _filled(row) > len(new) and not set(new) & set(MISSING_MARKERS)
     is_marked = new["Response"] > 1 or "Open-Ended Response" in new or any(map(_has_import_ids, below[:1]))
     return spells_out or is_marked or len(set(_words_above_values(row, below))) > 2 or (lacks_id and repeats)
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[ _]", "", name.lower())
 
 
 def _is_numbering(row: Sequence[str], below: Rows) -> bool:
@@ -390,5 +377,5 @@ def _names(levels: Rows, width: int) -> list[str | tuple[str, ...]]:
                 level[i] = level[i - 1]
     blank = ("", "-") if len(levels) > 1 else ("",)
     columns = [tuple(level[i] for level in spread if level[i] not in blank) for i in range(width)]
-    columns = [t[:1] if len(set(map(_letters, t))) == 1 else t for t in columns]
+    columns = [t[:1] if len(set(map(folded, t))) == 1 else t for t in columns]
     return [texts if len(texts) > 1 else "".join(texts) for texts in columns]

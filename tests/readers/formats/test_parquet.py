@@ -44,3 +44,11 @@ def test_a_text_that_is_stored_once_is_unpacked_a_few_rows_at_a_time(parquet):
     with readers.read(path, ReadOptions()) as table:
         assert next(table.batches).nbytes <= 1.1 * limits.BATCH_BYTES
         assert pa.total_allocated_bytes() - before < 3 * limits.BATCH_BYTES
+
+
+def test_long_texts_beside_numbers_are_not_held_back_for_the_search_for_totals():
+    batch = pa.record_batch({"text": ["x" * 100_000] * 100, "n": range(100)})
+    copies = (batch.take(list(range(100))) for _ in range(30))
+    before = pa.total_allocated_bytes()
+    with readers.read(pa.RecordBatchReader.from_batches(batch.schema, copies), ReadOptions()) as table:
+        assert max(pa.total_allocated_bytes() for _ in table.batches) - before < 8 * batch.nbytes

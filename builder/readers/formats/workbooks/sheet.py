@@ -152,7 +152,7 @@ class Sheet:
         numbers = {first: text for first in last_rows if _is_number(text := self.cell(first, column))}
         if _are_labels(list(numbers.values()), name, column):
             numbers = {}
-        elif any(last_rows[first] > first for first in numbers):
+        elif any(last_rows[first] > first for first in numbers) and not reading.lists("fill_down", name):
             _report_merged_numbers(name, list(numbers.values()), reading)
         changed = {
             row: "" if first in numbers else self.cell(first, column)
@@ -168,8 +168,6 @@ class Sheet:
 
 
 def _report_merged_numbers(name: str, numbers: list[str], reading: Reading) -> None:
-    if reading.lists("fill_down", name):
-        return
     text = "a number that is merged over several rows stays in the first row, so that sums count it once."
     fixes = [reading.with_columns("fill_down", name)]
     if AMOUNT_NAME.search(name) or not all(map(str.isdecimal, numbers)) or reading.options.fill_down == []:

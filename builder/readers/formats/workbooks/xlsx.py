@@ -70,9 +70,10 @@ def xlsx_details(package: Package, sheet: str, found: Details) -> Details:
     _check_size(xml, package.part("sharedStrings"), sheet)
     found.ranges = _named_ranges(workbook, package.parts_of(ids[sheet], "table"), sheet)
     if b't="e"' in xml:
-        found.corrected = {_place(*place): _text(text) for *place, text in _ERROR.findall(xml)}
+        found.corrected = {_place(*place): text.decode() for *place, text in _ERROR.findall(xml)}
     if b"</f>" in xml:
-        found.uncomputed = {_place(*place): f"={_text(text)}" for *place, text in _UNCOMPUTED.findall(xml)}
+        for *place, formula in _UNCOMPUTED.findall(xml):
+            found.uncomputed[_place(*place)] = f"={html.unescape(formula.decode())}"
     if b' hidden="' in xml:
         found.hidden_rows = [int(row) - 1 for row in _HIDDEN_ROW.findall(xml)]
     formats = found.telling_formats(_xlsx_cell_formats(package.part("styles")))
@@ -112,9 +113,7 @@ def _is_surely_small(xml: bytes) -> bool:
 
 
 def _xlsx_cell_formats(styles: bytes) -> list[str]:
-    if not styles:
-        return []
-    root = ElementTree.fromstring(styles)
+    root = ElementTree.fromstring(styles or b"<none/>")
     own = root.iterfind("{*}numFmts/{*}numFmt")
     codes = BUILT_IN_FORMATS | {int(f.get("numFmtId", 0)): f.get("formatCode", "") for f in own}
     return [codes.get(int(style.get("numFmtId", 0)), "") for style in root.iterfind("{*}cellXfs/{*}xf")]
@@ -122,10 +121,6 @@ def _xlsx_cell_formats(styles: bytes) -> list[str]:
 
 def _place(letters: bytes, row: bytes) -> Place:
     return int(row) - 1, column_number(letters) - 1
-
-
-def _text(xml: bytes) -> str:
-    return html.unescape(xml.decode())
 
 
 _LAST_ROW = 2**20

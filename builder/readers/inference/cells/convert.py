@@ -54,9 +54,6 @@ def type_cells(
         counts, columns = map(list, zip(*found, strict=True))
         return counts, pa.record_batch(columns, names=[""] * len(columns)).append_column(ROW, chunk[ROW])
 
-    def again() -> Iterator[pa.RecordBatch]:
-        return read_body(reading.unreported())
-
     spool, rows = Spool(reading.stack), 0
     surveys: list[Counts] = [Counter() for _ in headers]
     typed_as: list[set[pa.DataType]] = [set() for _ in headers]
@@ -76,14 +73,15 @@ def type_cells(
     to_type = [Surveyed(name, surveys[i], reading) for i, name in named.items() if name not in as_written]
     decided = decide(to_type, grid.separator, reading)
     conversions = {i: decided.get(n) or Conversion(Column(name=n, type="string")) for i, n in named.items()}
-    conversions |= _exact({i: r for i, r in conversions.items() if r.try_decimal}, again, reading)
+    if rounded := {i: each for i, each in conversions.items() if each.try_decimal}:
+        conversions |= _exact(rounded, read_body(reading.unreported()), reading)
     columns = [conversion.column for conversion in conversions.values()]
     # A chunk that looked plain was spooled without its text. If its column is not plain after all, reread.
     reusable = all(_fits(typed_as[i], surveys[i], conversion) for i, conversion in conversions.items())
 
     def converted(report: Reading) -> Iterator[tuple[pa.RecordBatch, pa.Array]]:
         schema, done = arrow_schema(columns), 0
-        for chunk in spool if reusable else again():
+        for chunk in spool if reusable else read_body(reading.unreported()):
             arrays = [convert(chunk.column(i), chunk[ROW], each, report) for i, each in conversions.items()]
             if grid.has_guards:
                 arrays = list(map(_without_guards, arrays, columns, repeat(report)))
@@ -95,18 +93,17 @@ def type_cells(
 
 
 def _fits(kinds: set[pa.DataType], counts: Counts, conversion: Conversion) -> bool:
-    if kinds <= {pa.string(), pa.null()}:
-        return True
     has_other_mark = counts["typed," if conversion.mark == "." else "typed."]
-    return conversion.column.type not in ("string", "decimal") and not has_other_mark
+    needs_text = conversion.column.type in ("string", "decimal") or has_other_mark
+    return not needs_text or kinds <= {pa.string(), pa.null()}
 
 
 def _exact(
-    conversions: dict[int, Conversion], chunks: Callable[[], Iterator[pa.RecordBatch]], reading: Reading
+    conversions: dict[int, Conversion], chunks: Iterator[pa.RecordBatch], reading: Reading
 ) -> dict[int, Conversion]:
     """Columns that a float would round: `decimal` where the digits fit, else text. Costs one more pass."""
     digits, places = dict.fromkeys(conversions, 0), dict.fromkeys(conversions, 0)
-    for chunk in chunks() if conversions else ():
+    for chunk in chunks:
         for i, conversion in conversions.items():
             cells = numbers.without_flags(numbers.tidy(pc.unique(chunk.column(i).drop_null())))
             before, after = numbers.digits_needed(numbers.read(cells, conversion.mark))
@@ -129,7 +126,7 @@ def convert(cells: pa.Array, rows: pa.Array, conversion: Conversion, reading: Re
     text = numbers.tidy(encoded.dictionary)
 
     def list_bad(mask: pa.Array, reason: str) -> int:
-        if not pc.any(mask).as_py():
+        if not mask.true_count:
             return 0
         where = pc.indices_nonzero(mask.take(encoded.indices))
         listed = where[: reading.room_for_bad_cells]
@@ -151,10 +148,7 @@ def convert(cells: pa.Array, rows: pa.Array, conversion: Conversion, reading: Re
     is_error = pc.and_(absent, is_marker(text, ERROR_CELLS))
     # Whoever lists the markers has said which errors mean no value.
     if (errors := list_bad(is_error, "A spreadsheet error; it became NULL")) and not reading.options.missing:
-        said = (
-            "a spreadsheet's errors, such as #N/A or #REF!, became NULL, so those cells are missing from "
-            "sums."
-        )
+        said = "spreadsheet errors such as #N/A or #REF! became NULL, so those cells are missing from sums."
         examples = text.filter(is_error).to_pylist()
         reading.in_column(column.name, codes.ERROR_CELLS.question(said, rows=errors, examples=examples))
     typed = exact_numbers(parsed, column) if column.type == "decimal" else parsed.cast(arrow_type(column))

@@ -20,6 +20,10 @@ from builder.readers.reading import Reading, short
 
 _BIRTH_NAME = re.compile(r"(?i)birth|born|\bdob\b|geb(?:urt|oren)|naissance|nacimiento")
 _SORT_CODE_NAME = re.compile(r"(?i)sort.?code|\bcode$")
+_DEBITS = codes.DEBIT_SIGN.question(
+    "amounts marked DR are read as negative and the others as positive, as on a bank statement. "
+    "In a ledger, the signs would be the other way round."
+)
 _PERCENTAGES = "Percentages are read as fractions, 5% as 0.05,"
 
 
@@ -90,7 +94,7 @@ def _conversion(column: Surveyed, notation: FileNotation) -> Conversion | None:
         return _dates(column, notation)
     elif counts["address"] == column.values and not column.reading.given.decimal:
         column.guess("Cells such as 10.100.200.100 are kept as IP addresses", "decimal")
-    elif column.numbers and (mark := notation.mark(column)) and not _has_open_sides(column):
+    elif column.numbers and (mark := notation.mark(column)):
         return _numbers(column, mark)
     return None
 
@@ -98,6 +102,12 @@ def _conversion(column: Surveyed, notation: FileNotation) -> Conversion | None:
 def _numbers(column: Surveyed, mark: DecimalMark) -> Conversion | None:
     name, counts, reading = column.name, column.counts, column.reading
     found, flagged, units = counts[f"number{mark}"], counts[f"flagged{mark}"], units_among(counts)
+    # Beside `CR` alone, or beside both, an amount with neither could be on either side.
+    if counts["credit"] and (counts["unsided"] or not counts["debit"]):
+        _stays_text(column, "signs are unclear, as only some amounts have DR or CR, or none has DR")
+        return None
+    if counts["debit"]:
+        column.ask(_DEBITS)
     if len(units) > 1 or 0 < units.get("%", 0) < found:
         kinds = listing(sorted(units)) + (" and none" if sum(units.values()) < found else "")
         _stays_text(column, f"numbers have different units ({kinds})")
@@ -126,22 +136,6 @@ def _numbers(column: Surveyed, mark: DecimalMark) -> Conversion | None:
     if counts["infinite"]:
         column.tell(values.INFINITE)
     return Conversion(Column(name=name, type="float" if fraction else "integer"), "numbers", mark)
-
-
-def _has_open_sides(column: Surveyed) -> bool:
-    """Beside `CR` alone, or beside both, an amount with neither could be on either side."""
-    counts = column.counts
-    if counts["credit"] and (counts["unsided"] or not counts["debit"]):
-        why = "the amounts' signs are unclear, because only some are marked DR or CR, or none is marked DR"
-        _stays_text(column, why)
-        return True
-    if counts["debit"]:
-        text = (
-            "amounts marked DR are read as negative and the others as positive, as on a bank statement. "
-            "In a ledger, the signs would be the other way round."
-        )
-        column.ask(codes.DEBIT_SIGN.question(text))
-    return False
 
 
 def _order_matters(column: Surveyed, orders: Sequence[DateOrder]) -> bool:

@@ -131,9 +131,7 @@ class FileNotation:
             what = f"whether numbers such as {'1.234' if only_points else '1,234'} have decimals or thousands"
             leave_open(column, codes.DECIMAL_MARK, what, _MARK_FIXES)
             return None
-        is_round_money = (
-            counts["dollars"] and counts["group ends in 0"] == counts["filled"] - counts["marker"]
-        )
+        is_round_money = counts["dollars"] and not counts["unround"]  # $12.990
         if separator == "," and not (is_padded or among_hundreds or is_round_money or "," in shown):
             column.guess("Numbers have a decimal point, as commas separate the cells,", "decimal")
             return "."

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from functools import partial
 from itertools import combinations
@@ -35,10 +35,11 @@ Counts = Counter[str]
   `timed`, `zoned`, `dotted`, `too fine`, `short year`, and `year last` where the year cannot come first.
   `dmy ahead` and `dmy far ahead` have a short year, and lie in the future or over ten years into it.
   `dmy old` have a full year before 1969.
-- The keys of `_PATTERNS` and of `count_code_signs`.
+- The keys of `_PATTERNS` and of `_count_code_signs`.
 """
 
 _Typed = tuple[Counts, pa.Array]
+_Way = Callable[[pa.Array], _Typed | None]
 _PROBE = 24
 _LETTER = np.zeros(256, bool)
 """Bytes that start a letter in UTF-8. Currency signs and full-width digits start with C2, E2 or EF."""
@@ -102,7 +103,7 @@ def survey(cells: pa.Array, markers: Sequence[str], strip_flags: bool, prose: bo
         others = filled.filter(pa.array(~_wordy(filled)))
         return _by_pattern(others, markers, strip_flags) + Counter(filled=len(filled) - len(others)), cells
     probe = [cell for cell in filled[:_PROBE].to_pylist() if cell not in markers]
-    found = _plain(cells, filled, probe, markers) if probe else None
+    found = _plain(cells, filled, way, markers) if probe and (way := _plain_way(probe)) else None
     return found or (_by_pattern(filled, markers, strip_flags), cells)
 
 
@@ -121,21 +122,17 @@ def _bytes(cells: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.frombuffer(data, np.uint8)[edges[0] : edges[-1]], relative[:-1], relative[1:]
 
 
-def _plain(cells: pa.Array, filled: pa.Array, probe: list[str], markers: Sequence[str]) -> _Typed | None:
-    if (typed_as := _plain_way(probe)) is None:
-        return None
+def _plain(cells: pa.Array, filled: pa.Array, way: _Way, markers: Sequence[str]) -> _Typed | None:
     counts = Counter(filled=len(filled))
     data, _, ends = _bytes(filled)
     if ((data.take(ends - 1) - ord("0")) > 9).any() or any(marker[-1:].isdigit() for marker in markers):
         # A spreadsheet's errors are left for the slower way, which lists them.
-        quiet = pa.array([marker for marker in markers if not marker.startswith("#")], pa.string())
-        cells = pc.if_else(pc.is_in(cells, quiet), None, cells)
+        cells = without_markers(cells, [marker for marker in markers if not marker.startswith("#")])
         counts["marker"] = cells.null_count - (len(cells) - len(filled))
-    found = typed_as(cells)
-    return None if found is None else (counts + found[0], found[1])
+    return (counts + found[0], found[1]) if (found := way(cells)) else None
 
 
-def _plain_way(probe: list[str]) -> Callable[[pa.Array], _Typed | None] | None:
+def _plain_way(probe: list[str]) -> _Way | None:
     """What a chunk's first cells suggest. The way itself gives None unless all the others agree."""
     if all(map(_PLAIN_NUMBER.fullmatch, probe)):
         return partial(_plain_numbers, probe=probe)
@@ -187,7 +184,7 @@ def _marked_numbers(cells: pa.Array, mark: str) -> _Typed | None:
     if (typed := _floats(cells)) is None:
         return None
     counts = Counter({f"number{mark}": len(filled), f"fraction{mark}": len(filled), f"typed{mark}": 1})
-    return counts + (count_code_signs(filled) if mark == "." else Counter()), typed
+    return counts + (_count_code_signs(filled) if mark == "." else Counter()), typed
 
 
 def _workbook_numbers(cells: pa.Array) -> _Typed | None:
@@ -219,11 +216,11 @@ def _plain_numbers(cells: pa.Array, probe: list[str]) -> _Typed | None:
     settled = any(re.search(_ONLY_A_POINT, cell) for cell in probe)
     if not settled and not pc.match_substring_regex(filled, _EITHER_MARK).false_count:
         counts.update({"number,": size, "either": size})
-        counts += count_spellings(filled, "whole", "hundreds", "ungrouped", "group ends in 0")
+        counts += _count_spellings(filled, ("whole", "hundreds", "ungrouped", "group ends in 0", "unround"))
     zeros = ends[(data.take(ends - 1) == ord("0")) & (ends - starts > 3)]
     if (data[zeros - 3] == ord(".")).any():
         is_uneven = (data[ends - 2] == ord(".")).any()
-        counts += count_code_signs(filled) if is_uneven else Counter(padded=1)
+        counts += _count_code_signs(filled) if is_uneven else Counter(padded=1)
     return counts, typed
 
 
@@ -231,14 +228,12 @@ def iso_dates(cells: pa.Array) -> _Typed | None:
     """The cells as dates or datetimes, if all are ISO 8601 like the first."""
     filled = cells.drop_null()
     first = _ISO.fullmatch(filled[0].as_py())
-    if first is None:
+    if first is None or pc.min(filled).as_py() < "0001":
         return None
     kind = pa.timestamp("us", "UTC" if first["zone"] else None) if first["time"] else pa.date32()
     try:
         typed = cells.cast(kind)
     except pa.ArrowInvalid:
-        return None
-    if pc.min(filled).as_py() < "0001":
         return None
     keys = [*ORDERS, *["timed"] * bool(first["time"]), *["zoned"] * bool(first["zone"])]
     return Counter(dict.fromkeys(keys, len(filled))), typed
@@ -246,6 +241,10 @@ def iso_dates(cells: pa.Array) -> _Typed | None:
 
 def is_marker(cells: pa.Array, markers: Sequence[str]) -> pa.Array:
     return pc.is_in(cells, pa.array(markers, pa.string()))
+
+
+def without_markers(cells: pa.Array, markers: Sequence[str]) -> pa.Array:
+    return pc.if_else(found, None, cells) if (found := is_marker(cells, markers)).true_count else cells
 
 
 def _by_pattern(filled: pa.Array, markers: Sequence[str], strip_flags: bool) -> Counts:
@@ -291,7 +290,7 @@ def _by_pattern(filled: pa.Array, markers: Sequence[str], strip_flags: bool) -> 
         if mask.true_count:
             counts += _sizes(numbers.plain(unflagged.filter(mask), mark), mark)
     any_number = pc.or_(fitting["number."], fitting["number,"])
-    counts += count_spellings(unflagged.filter(any_number)) + count_code_signs(cells)
+    counts += _count_spellings(unflagged.filter(any_number)) + _count_code_signs(cells)
 
     if not any_number.false_count:  # Spares the pattern for dates, which is slow to compile.
         return counts
@@ -334,6 +333,7 @@ _PATTERNS = {
     "hundreds": r"^\D*[1-9]\d\d\D*$",
     "ungrouped": r"^\D*\d{4,}\D*$",
     "group ends in 0": r"[.,]\d\d0\D*$",
+    "unround": r"^[^.,]*$|[.,]\d\d[1-9]\D*$",
     "dollars": DOLLARS,
     "one digit": r",\d$",
     "no half": r",[^5]$",
@@ -346,13 +346,12 @@ _PATTERNS = {
 }
 
 
-def count_spellings(cells: pa.Array, *keys: str) -> Counter[str]:
-    """How many of these numbers are spelled in each of some ways, or of all."""
-    counts = {key: pc.match_substring_regex(cells, _PATTERNS[key]).true_count for key in keys or _PATTERNS}
-    return Counter(counts)
+def _count_spellings(cells: pa.Array, keys: Iterable[str] = _PATTERNS) -> Counts:
+    """How many of these numbers are spelled in each of these ways."""
+    return Counter({key: pc.match_substring_regex(cells, _PATTERNS[key]).true_count for key in keys})
 
 
-def count_code_signs(cells: pa.Array) -> Counter[str]:
+def _count_code_signs(cells: pa.Array) -> Counter[str]:
     """Signs that cells such as `1.10` are codes: `padded` if it is there, `uneven` if so is `1.2`, `twins` if
     so is `1.1`, `amounts` if so is `1.05` or `1.75`, and else `outline` if so is `1.1` or `1.9`."""
     distinct = pc.unique(cells)

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from builder.model.types.columns import NUMERIC, Column
 from builder.readers.inference.totals.labels import (
@@ -24,7 +25,7 @@ from builder.readers.inference.totals.searches import (
 )
 
 LAST_ROWS = 200
-_NUMBER_COLUMNS, _LABEL_COLUMNS = 12, 8
+_NUMBER_COLUMNS, _LABEL_COLUMNS, _LABEL_LENGTH = 12, 8, 500
 _MOST_QUOTED, _LEVELS, _RATINGS = 3, 6, 4
 
 
@@ -50,19 +51,18 @@ class TotalFinder:
         self._numeric = sorted({*numeric[:half], *numeric[-half:]})
         self._labelled = sorted(set(range(len(columns))) - set(numeric))[:_LABEL_COLUMNS]
         self._columns, self._looks_at = columns, looks_at
-        self._chunks: list[tuple[np.ndarray, np.ndarray, pa.RecordBatch]] = []
+        self._chunks: list[tuple[np.ndarray, np.ndarray, list[pa.Array]]] = []
         self._last: list[tuple[pa.RecordBatch, pa.Array]] = []
         self._rows = 0
 
     def add(self, batch: pa.RecordBatch, numbers: pa.Array) -> None:
-        if not self._numeric or not batch.num_rows:
-            return
-        if batch.num_rows >= LAST_ROWS:
-            self._take_last(0)
-        self._last.append((batch, numbers))
+        self._last += [(batch, numbers)] if self._numeric and batch.num_rows else []
+        while sum(len(later) for _, later in self._last[1:]) >= LAST_ROWS:
+            self._take(*self._last.pop(0), last_rows=0)
 
     def find(self) -> Totals:
-        self._take_last(LAST_ROWS)
+        for batch, numbers in self._last:
+            self._take(batch, numbers, LAST_ROWS)
         if self._rows < 2:
             return Totals([], [])
         table = self._gathered()
@@ -81,27 +81,26 @@ class TotalFinder:
         is_outsized = np.isin(table.numbers, of_like_rows(rows, is_exact=False))
         return _judged(table, found_with, table.labels.T[dated], is_summary, is_outsized)
 
-    def _take_last(self, last_rows: int) -> None:
-        for batch, numbers in self._last:
-            kept = np.full(batch.num_rows, self._looks_at == "all")
-            kept[: max(FIRST_ROWS - self._rows, 0)] = True
-            kept[max(batch.num_rows - last_rows, 0) :] = True
-            texts = [batch.column(i) for i in self._labelled if self._columns[i].type == "string"]
-            ways = {"usual": map(is_usual_total, texts[:2]), "labels": map(hints_at_total, texts)}
-            for hints in ways.get(self._looks_at, ()):
-                if hints.any():
-                    kept |= np.convolve(hints, np.ones(5, bool))[2:-2]
-            starts = np.flatnonzero(kept | np.concatenate([[True], kept[:-1]]))
-            sums = np.column_stack([np.add.reduceat(_floats(batch.column(i)), starts) for i in self._numeric])
-            labels = batch.select(self._labelled).take(starts)
-            self._chunks.append((numbers.to_numpy()[starts] * kept[starts], sums, labels))
-            self._rows += batch.num_rows
-        self._last = []
+    def _take(self, batch: pa.RecordBatch, numbers: pa.Array, last_rows: int) -> None:
+        kept = np.full(batch.num_rows, self._looks_at == "all")
+        kept[: max(FIRST_ROWS - self._rows, 0)] = True
+        kept[max(batch.num_rows - last_rows, 0) :] = True
+        texts = [batch.column(i) for i in self._labelled if self._columns[i].type == "string"]
+        ways = {"usual": map(is_usual_total, texts[:2]), "labels": map(hints_at_total, texts)}
+        for hints in filter(np.any, ways.get(self._looks_at, ())):
+            kept |= np.convolve(hints, np.ones(5, bool))[2:-2]
+        starts = np.flatnonzero(kept | np.concatenate([[True], kept[:-1]]))
+        floats = (batch[i].cast(pa.float64(), safe=False).fill_null(0) for i in self._numeric)
+        sums = np.column_stack([np.add.reduceat(cells.to_numpy(), starts) for cells in floats])
+        labels = (batch[i].take(starts).cast(pa.string()).fill_null("") for i in self._labelled)
+        beginnings = [pc.utf8_slice_codeunits(cells, 0, _LABEL_LENGTH) for cells in labels]
+        self._chunks.append((numbers.to_numpy()[starts] * kept[starts], sums, beginnings))
+        self._rows += batch.num_rows
 
     def _gathered(self) -> Rows:
         row_numbers, sums, batches = zip(*self._chunks, strict=True)
         numbers, values = np.concatenate(row_numbers), np.nan_to_num(np.concatenate(sums), posinf=0, neginf=0)
-        texts = [cells.cast(pa.string()).fill_null("") for cells in pa.Table.from_batches(batches).columns]
+        texts = list(map(pa.chunked_array, zip(*batches, strict=True)))
         labels = np.column_stack([text.to_numpy() for text in texts] or [np.full(len(numbers), "-", object)])
         labels[numbers == 0] = "-"
         words = statistics = np.full(len(numbers), "", object)
@@ -194,8 +193,3 @@ def _quoted(rows: Rows, place: int) -> str:
 def _units(values: np.ndarray) -> np.ndarray:
     steps = np.rint(np.clip(values, -9e12, 9e12) * 1e4).astype(np.int64)
     return np.maximum(np.gcd.reduce(steps), 1) / 1e4
-
-
-def _floats(cells: pa.Array) -> np.ndarray:
-    floats = cells.cast(pa.float64(), safe=False)
-    return (floats.fill_null(0) if floats.null_count else floats).to_numpy()
