@@ -83,9 +83,9 @@ def _repeats(cells: pa.Array) -> bool:
     return pa.types.is_dictionary(cells.type) and 2 * len(cells.dictionary) <= len(cells)
 
 
-def shown_columns(table: StagedTable, columns: Sequence[Column] | None = None) -> list[Column]:
-    """Of the table or of its keys. `container_id` is left out where all rows come from one container."""
-    return [column for column in columns or table.columns if table.stacked or column.name != CONTAINER_ID]
+def shown_columns(table: StagedTable) -> list[Column]:
+    """`container_id` is left out where all rows come from one container."""
+    return [column for column in table.columns if table.stacked or column.name != CONTAINER_ID]
 
 
 def positions_of(some: Sequence[Column], columns: Sequence[Column]) -> list[int]:
@@ -93,12 +93,10 @@ def positions_of(some: Sequence[Column], columns: Sequence[Column]) -> list[int]
     return [positions[column.name] for column in some]
 
 
-def staged_rows(
-    table: StagedTable, files: Sequence[Path], columns: Sequence[Column], check: Callable[[], object]
-) -> Rows:
-    """From staged files with these columns. `check` is called before each batch, and may raise to stop."""
-    shown = shown_columns(table, columns)
-    positions = list(map(str, positions_of(shown, columns)))
+def staged_rows(table: StagedTable, files: Sequence[Path], check: Callable[[], object]) -> Rows:
+    """From some of its staged files. `check` is called before each batch, and may raise to stop."""
+    shown = shown_columns(table)
+    positions = list(map(str, positions_of(shown, table.columns)))
 
     def read() -> Iterator[pa.RecordBatch]:
         for file in files:

@@ -40,7 +40,7 @@ class TableWriter(Writer):
         for own, names in files.items():
             own.parent.mkdir(exist_ok=True)
             held = [tables[name] for name in names]
-            self._format.write(own, [staged_rows(t, t.insert, t.columns, self._check) for t in held])
+            self._format.write(own, [staged_rows(t, t.insert, self._check) for t in held])
 
     def tally(
         self, file: Path, table: str, summed: Sequence[Column], containers: Collection[str], *, whole: bool

@@ -46,6 +46,8 @@ _HASHES = {
     "date": "hashint4({} - DATE '2000-01-01')",
     "datetime": "timestamp_hash({})",
 }
+_MOST_LOOKED_UP = 5_000
+"""Rows that are sought in the index. Should the server scan instead, it compares each with every row."""
 
 
 class Postgresql(Session):
@@ -148,7 +150,7 @@ class Postgresql(Session):
     def _remove(self, table: str, held: str, rows: Rows) -> int:
         """Rows are found by their hash, compared as text, and deleted by their places in each partition."""
         quoted, hashed = self.table(table), self._hash(rows.columns)
-        if self._indexes(table, rows.columns):
+        if rows.count <= _MOST_LOOKED_UP and self._indexes(table, rows.columns):
             likely = f"{hashed} = ANY (ARRAY(SELECT {hashed} FROM {held}))"
         else:
             self.run(f"ANALYZE {held}")
@@ -161,5 +163,5 @@ class Postgresql(Session):
         )
         return sum(
             self.run(f"DELETE FROM {quoted} WHERE tableoid = {part} AND ctid = ANY ('{places}')").rowcount
-            for part, places in self.run(going).all()
+            for part, places in list[Any](self.run(going))
         )

@@ -362,7 +362,7 @@ def _fault(session: Session, main: str, receipt: Receipt, *, lock: bool = False)
 
 
 def _rows(delivery: Delivery, table: StagedTable, files: Sequence[Path]) -> Rows:
-    return staged_rows(table, files, table.columns, lambda: delivery.progress("Publishing", None))
+    return staged_rows(table, files, lambda: delivery.progress("Publishing", None))
 
 
 def _is_one_large(tables: StagedTables) -> bool:
