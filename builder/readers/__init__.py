@@ -106,12 +106,11 @@ def read_result(
             yield chunk
             progress(f"Reading {reading.source}: {(rows := rows + len(chunk[0])):,} rows", None)
 
+    counted = replace(result, chunks=chunks())
     with reading.stack:
         with explained(reading):
             names, kept = column_names(result.names, reading), partial(Spool, reading.stack)
-            columns, batches = typed(
-                replace(result, chunks=chunks()), names, previous, reading.in_column, kept
-            )
+            columns, batches = typed(counted, names, previous, reading.in_column, kept)
         yield Table(columns, _explaining(batches, reading), reading.report)
 
 

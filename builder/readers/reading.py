@@ -141,6 +141,9 @@ class Reading:
         self.hints = ReadOptions(**hints)
         """What to use only where the file itself leaves doubt."""
         self.sheet_asked = self.hints.sheet if self.given.sheet is None else self.given.sheet
+        listed = self.options.sheets if self.given.sheet is None else None
+        self.sheet_patterns = listed or ([ALL_SHEETS] if self.sheet_asked == ALL_SHEETS else [])
+        """Empty if just one sheet is to be read."""
         self.is_one_column = (self.given.separator or self.hints.separator) == "none"
         self.is_ambiguous = False
         """Whether a decimal mark or the order of a date was left open, which other files might settle."""
@@ -156,21 +159,12 @@ class Reading:
         self._column_guesses: list[tuple[Guess, str]] = []
         self._findings: list[Finding] = []
         self._of_columns: list[Finding] = []
-        self._file_rows: dict[int, tuple[int, int]] = {}
-        """For some of `_findings`, by position: the first and last row of the file that it is about."""
         self._bad_cells: list[BadCell] = []
         self._bad_cell_count = 0
 
     def about(self, source: str) -> "Reading":
         """A fresh start for one of the inputs."""
         return Reading(source, *self._start)
-
-    @property
-    def sheet_patterns(self) -> list[str]:
-        """Empty if just one sheet is to be read."""
-        if self.options.sheets and self.given.sheet is None:
-            return self.options.sheets
-        return [ALL_SHEETS] if self.sheet_asked == ALL_SHEETS else []
 
     def unreported(self) -> "Reading":
         """A copy, for a pass over the same input whose findings are reported by another."""
@@ -217,10 +211,8 @@ class Reading:
         if getattr(self.given, option) is None:
             self._kept.pop(option, None)
 
-    def add(self, finding: Finding, file_rows: tuple[int, int] | None = None) -> None:
-        """`file_rows` are the numbers of the first and the last row that it is about."""
-        if file_rows:
-            self._file_rows[len(self._findings)] = file_rows
+    def add(self, finding: Finding) -> None:
+        """In rows of text, its span is the first and last row of the file, until `place_rows` is called."""
         self._findings.append(finding)
 
     def in_column(self, name: str, finding: Finding) -> None:
@@ -228,10 +220,11 @@ class Reading:
         self._of_columns.append(about(finding, [name]))
 
     def place_rows(self, rows_above: Callable[[int], int]) -> None:
-        """Gives findings their spans, once it is known how many of the table's rows precede a file's row."""
-        for i, (first, last) in self._file_rows.items():
-            if (start := rows_above(first)) < (end := rows_above(last + 1)):
-                self._findings[i] = self._findings[i].replace(span=(start, end))
+        """Moves spans into the table, once it is known how many of its rows precede a file's row."""
+        for i, finding in enumerate(self._findings):
+            if finding.span:
+                start, end = rows_above(finding.span[0]), rows_above(finding.span[1] + 1)
+                self._findings[i] = finding.replace(span=(start, end) if start < end else None)
 
     def rename_columns(self, pairs: Iterable[tuple[str, str]]) -> None:
         """What was found so far has the first name of a pair. The table has the second."""

@@ -31,7 +31,7 @@ class TextGrid:
         self.has_guards = head_of(path).startswith(BOM_UTF8) and not reading.options.verbatim
 
     def first_rows(self, rows: int) -> Rows:
-        found = list(islice(self._file.records(), rows))
+        found = [record for record, _ in islice(self._file.records(), rows)]
         if self.has_guards and found:
             found[0] = list(map(from_safe_cell, found[0]))
         return found
@@ -146,7 +146,7 @@ class _RowParser:
         if self._quotes_checked:
             return
         self._quotes_checked = True
-        numbered = enumerate(self._file.records_with_lines(), 1)
+        numbered = enumerate(self._file.records(), 1)
         rows = [row for row, (_, lines) in numbered if len(lines) > 1 and self._are_rows(lines)]
         if rows and not self._reading.options.quote:
             joined = RowCount(rows)
@@ -155,7 +155,7 @@ class _RowParser:
                 "rows, all but one of them are missing from sums."
             )
             fixes = [{"quote": "none"}, {"quote": '"'}]
-            self._reading.add(codes.JOINED_ROWS.question(text, rows=joined.total, fixes=fixes), joined.ends)
+            self._reading.add(codes.JOINED_ROWS.question(text, rows=len(rows), fixes=fixes, span=joined.ends))
 
     def _are_rows(self, lines: list[str]) -> bool:
         """Whether the lines of one record would be rows like the others if quotes meant nothing."""

@@ -127,11 +127,8 @@ class TextFile:
         quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         return csv.reader(lines, delimiter=self.separator, quotechar=self.quote, quoting=quoting, **options)  # type: ignore[arg-type]
 
-    def records(self, **options: bool) -> Iterator[list[str]]:
-        return (record for record, _ in self.records_with_lines(**options))
-
-    def records_with_lines(self, **options: bool) -> Iterator[tuple[list[str], list[str]]]:
-        """Row by row, which is slow. Refuses a quote that swallows the rows after it."""
+    def records(self, **options: bool) -> Iterator[tuple[list[str], list[str]]]:
+        """Each with its lines. This is slow. Refuses a quote that swallows the rows after it."""
         taken: list[str] = []
         lines = (taken.append(line) or line for line in _lines(self.path))  # type: ignore[func-returns-value]
         row = 1
@@ -166,7 +163,7 @@ def with_dialect(path: Path, reading: Reading) -> TextFile:
         text = "Each line is wrapped in quotes, as if it were one cell. These quotes were removed."
         reading.add(codes.CELLS_CHANGED.note(text))
         records = TextFile(path, NO_SEPARATOR, '"').records()
-        path = written(("".join(record) + "\n" for record in records), reading.stack)
+        path = written(("".join(record) + "\n" for record, _ in records), reading.stack)
         lines = _sample(path)
     if not (reading.is_one_column or reading.options.verbatim) and (split := _ruled(lines, reading)):
         return _printed(path, split, reading.stack)
@@ -180,7 +177,7 @@ def with_dialect(path: Path, reading: Reading) -> TextFile:
     if reading.options.verbatim and quote and file.separator != " " and any(quoted_spaces):
         file = _trimmed_outside_quotes(file, reading.stack)
     elif file.separator == " " or _is_padded(lines, file.separator):
-        file = _copy(file.records(skipinitialspace=True), file.separator, reading.stack)
+        file = _copy((row for row, _ in file.records(skipinitialspace=True)), file.separator, reading.stack)
     elif file.separator == NO_SEPARATOR and not reading.is_one_column:
         file = _split_at_spaces(file, lines, reading)
     with file.path.open(encoding="utf-8-sig", errors="replace") as opened:
@@ -288,7 +285,7 @@ def _trimmed_outside_quotes(file: TextFile, stack: ExitStack) -> TextFile:
     """As Prep reads it. Arrow does not tell which cells were quoted."""
     gap, quote = re.escape(file.separator), file.quote
     edge = re.compile(rf"(?:(?<! ) +)?(^|[{gap}\r\n]|\Z) *({quote}(?:[^{quote}]|{quote}{quote})*+{quote})?")
-    records = ("".join(lines) for _, lines in file.records_with_lines(skipinitialspace=True))
+    records = ("".join(lines) for _, lines in file.records(skipinitialspace=True))
     path = written((edge.sub(r"\1\2", record) for record in records), stack)
     return replace(file, path=path, is_trimmed=True)
 

@@ -70,7 +70,7 @@ def body(
     for fault, found in (each for each in faults.items() if each[1].total):
         text = _FAULTS[fault].format(found)
         if fault in ("shifted", "cut"):
-            reading.add(codes.SHIFTED_ROW.question(text, rows=found.total), found.ends)
+            reading.add(codes.SHIFTED_ROW.question(text, rows=found.total, span=found.ends))
         else:
             code = codes.SHIFTED_ROW if fault == "filled up" else codes.ROWS_LEFT_OUT
             reading.add(code.note(text, rows=found.total))
@@ -195,10 +195,8 @@ def _without_footer(chunks: Iterable[pa.RecordBatch], reading: Reading) -> Itera
 
 
 def _footer_rows(rows: list[list[str]], numbers: list[int], width: int, reading: Reading) -> int:
-    if reading.given.footer_rows is not None:
-        return min(reading.given.footer_rows, len(rows))
-    if reading.options.verbatim:
-        return 0
+    if reading.given.footer_rows is not None or reading.options.verbatim:
+        return min(reading.given.footer_rows or 0, len(rows))
     if (hint := reading.hints.footer_rows) is not None:
         # Remembered, it must not cut data from a file that has no footer.
         end = len(rows) - hint

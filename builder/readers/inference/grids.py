@@ -67,11 +67,10 @@ def type_grid(grid: Grid, reading: Reading) -> Table:
 def _totals(typed: TypedRows, ends: list[pa.RecordBatch], reading: Reading) -> Totals:
     """Takes a pass of its own, which a table is spared unless a label near its ends hints at a total."""
     skip = reading.options.skip_totals
-    if not skip:
-        cells = [column for chunk in ends for column in cells_of(chunk)[:_COLUMNS_WITH_LABELS]]
-        may_leave_out = skip is None and not reading.options.verbatim
-        if not (may_leave_out and cells and hints_at_total(pa.concat_arrays(cells)).any()):
-            return Totals([], [])
+    cells = [column for chunk in ends for column in cells_of(chunk)[:_COLUMNS_WITH_LABELS]]
+    may_leave_out = skip is None and not reading.options.verbatim
+    if not (skip or (may_leave_out and cells and hints_at_total(pa.concat_arrays(cells)).any())):
+        return Totals([], [])
     finder = TotalFinder(typed.columns, "all" if skip else "labels")
     for batch, rows in typed.batches(reading.unreported()):
         finder.add(batch, rows)
@@ -104,7 +103,7 @@ def _checked(
         )
         fixes: list[Fix] = [{"skip_totals": True}, {"skip_totals": False}]
         make = codes.TOTAL_ROW.note if reading.options.verbatim else codes.TOTAL_ROW.question
-        reading.add(make(text, rows=listed.total, examples=examples, fixes=fixes), listed.ends)
+        reading.add(make(text, rows=listed.total, examples=examples, fixes=fixes, span=listed.ends))
     # Given as empty, the option says that the empty cells are meant.
     if first and reading.options.fill_down != []:
         no_totals = first[0].filter(pa.array(~np.isin(first[1], totals)))

@@ -32,12 +32,11 @@ def column_names(headers: Sequence[object], reading: Reading) -> list[str]:
     """A name for each header, which may be empty, repeated, not text, or a tuple of levels."""
     limits.check_width(len(headers))
     texts = [_text(header) for header in headers]
-    for text in texts:
-        if len(text) > limits.NAME_LENGTH:
-            raise ReadError(
-                f"The column name `{short(text)}` is longer than {limits.NAME_LENGTH:,} characters, "
-                "which is the limit. Shorten it."
-            )
+    if len(longest := max(texts, key=len, default="")) > limits.NAME_LENGTH:
+        raise ReadError(
+            f"The column name `{short(longest)}` is longer than {limits.NAME_LENGTH:,} characters, "
+            "which is the limit. Shorten it."
+        )
     names = _distinct(texts)
     made = [name for name, header in zip(names, headers, strict=True) if name != header]
     if made and any(texts):

@@ -32,9 +32,8 @@ def open_workbook(path: Path, reading: Reading) -> Sheet:
         if wanted is None:
             return _choose(workbook, reading, path.stat().st_size <= _COMPARED_BYTES)
         if (name := _named(wanted, names := workbook.names)) is None:
-            raise ReadError(
-                f"It has no sheet `{wanted}`, only {listing(names)}.{suggestion(str(wanted), names)}"
-            )
+            hint = suggestion(str(wanted), names)
+            raise ReadError(f"It has no sheet `{wanted}`, only {listing(names)}.{hint}")
         return load(workbook, name)
 
 

@@ -113,7 +113,7 @@ class Sheet:
                 "Rows that are hidden in the workbook, by a filter or by hand, were read and count in sums: "
                 f"{rows}."
             )
-            reading.add(codes.HIDDEN_ROWS.question(text, rows=rows.total), rows.ends)
+            reading.add(codes.HIDDEN_ROWS.question(text, rows=rows.total, span=rows.ends))
         for column in sorted(self._by_column(details.durations, header)):
             text = "some times are negative or past 24 hours, so all are read as durations, in seconds."
             reading.in_column(header.label(column), codes.CELLS_CHANGED.note(text))

@@ -50,6 +50,8 @@ _WORKBOOK_NUMBER = re.compile(rf"-?\d+|{STORED}.*")
 _GROUPED = {
     mark: rf"^-?(?:\d+|[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+)(?:[{mark}]\d+)?$" for mark, other in (".,", ",.")
 }
+_PERCENTAGE = r"^-?(?:0|[1-9]\d{0,6})(?:\.\d{1,8})?%$"
+"""With no more digits than a float holds."""
 _ONLY_A_POINT = r"\.(?:\d\d?$|\d{4})|^-?(?:0|\d{4,})\."
 _ADDRESS = r"^(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}$"
 _CHOICES = "^(?:1?[0-9]|(?:10|1?[1-9]),1[0-9]|" + "|".join(f"{n},[{n + 1}-9]" for n in range(1, 9)) + ")$"
@@ -92,7 +94,7 @@ def is_prose(cells: pa.Array, markers: Sequence[str]) -> bool:
 
 
 def survey(cells: pa.Array, markers: Sequence[str], strip_flags: bool, prose: bool) -> _Typed:
-    """The chunk's counts, and the chunk itself: typed if it is plain numbers or ISO dates.
+    """The chunk's counts, and the chunk itself: typed if it is plain numbers, percentages or ISO dates.
 
     Plain chunks and prose are recognised from their bytes, because patterns are ten times slower.
     """
@@ -136,6 +138,8 @@ def _plain_way(probe: list[str]) -> _Way | None:
     """What a chunk's first cells suggest. The way itself gives None unless all the others agree."""
     if all(map(_PLAIN_NUMBER.fullmatch, probe)):
         return partial(_plain_numbers, probe=probe)
+    if all(re.match(_PERCENTAGE, cell) for cell in probe):
+        return partial(_plain_percentages, probe=[cell[:-1] for cell in probe])
     if all(map(_WORKBOOK_NUMBER.fullmatch, probe)):
         return _workbook_numbers
     for mark, pattern in _GROUPED.items():
@@ -222,6 +226,17 @@ def _plain_numbers(cells: pa.Array, probe: list[str]) -> _Typed | None:
         is_uneven = (data[ends - 2] == ord(".")).any()
         counts += _count_code_signs(filled) if is_uneven else Counter(padded=1)
     return counts, typed
+
+
+def _plain_percentages(cells: pa.Array, probe: list[str]) -> _Typed | None:
+    is_plain = not pc.match_substring_regex(cells, _PERCENTAGE).false_count
+    if not is_plain or (found := _plain_numbers(pc.ascii_rtrim(cells, "%"), probe)) is None:
+        return None
+    counts = found[0]
+    counts["unit %"] = counts["fraction."] = counts["number."]
+    counts["fraction,"], counts["typed."] = counts["number,"], 1
+    # Dividing by 100 would round a second time.
+    return counts, pc.replace_substring(cells, "%", "e-2").cast(pa.float64())
 
 
 def iso_dates(cells: pa.Array) -> _Typed | None:
