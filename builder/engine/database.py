@@ -63,8 +63,8 @@ def connection_without_files() -> duckdb.DuckDBPyConnection:
 
     Filters are not handed to Arrow, which compares NaN and zoned times in its own way.
     """
-    config = _CLOSED | {"threads": 1, "async_threads": 0, "temp_directory": ""}
-    connection = duckdb.connect(config=config | {"disabled_optimizers": "join_filter_pushdown"})
+    alone: dict[str, Any] = {"threads": 1, "async_threads": 0, "temp_directory": ""}
+    connection = duckdb.connect(config={**_CLOSED, **alone, "disabled_optimizers": "join_filter_pushdown"})
     connection.execute("SET enable_external_access = false; SET lock_configuration = true")
     return connection
 
