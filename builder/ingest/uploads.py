@@ -50,23 +50,6 @@ class Received:
     files: Sequence[tuple[str, Path]]
 
 
-def load(runtime: Runtime, request: Request) -> Container:
-    """Only a put's parts go straight to MongoDB. Others may be rewritten first, or not be needed at all."""
-    store = runtime.store
-    with (
-        building_on(store, request.name) as previous,
-        store.scratch() as scratch,
-        receiving(runtime, store if request.mode == "put" else scratch.store, previous, request) as received,
-    ):
-
-        def make(current: Container | None) -> Container:
-            version = outcome(scratch.store, current, received)
-            scratch.keep(version.files)
-            return version
-
-        return switch(store, request.name, make, previous)
-
-
 @contextmanager
 def receiving(
     runtime: Runtime, store: Store, previous: Container | None, request: Request

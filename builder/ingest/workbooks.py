@@ -52,10 +52,11 @@ def _new_label(file: str) -> str:
 
 
 def load(runtime: Runtime, request: Request) -> list[Container]:
-    """The next version of each container that the upload changes, the request's own first."""
+    """The next version of each container that the upload changes, the request's own first.
+
+    Only a put's parts go straight to MongoDB. Others may be rewritten first, or not be needed at all.
+    """
     store = runtime.store
-    if not (request.also or _partners(store, request)):
-        return [uploads.load(runtime, request)]
     with (
         store.scratch() as scratch,
         receiving(runtime, store if request.mode == "put" else scratch.store, request) as sheets,
