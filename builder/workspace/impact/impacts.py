@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from builder.model.containers.links import Query
 from builder.model.definitions.datasource import Datasource
@@ -30,12 +31,10 @@ class Impacts(Operations):
     @operation("editor", promised=True)
     def of_save(self, definition: Recipe | Datasource | Path) -> Impact:
         """Of saving a recipe or a datasource, or its TOML file."""
-        from builder.workspace.impact.trial import Trial  # The engine is slow to load.
-
         if isinstance(definition, Path):
             definition = _read(definition)
         if isinstance(definition, Recipe):
-            found = Trial(self._runtime, recipes=[definition]).consequences()
+            found = self._tried(recipes=[definition])
             kind: Renamable = "container"
         elif isinstance(definition, Datasource):
             found, kind = self._of_datasource(definition), "datasource"
@@ -47,28 +46,21 @@ class Impacts(Operations):
     @operation("editor", promised=True)
     def of_restore(self, name: str, version: int) -> Impact:
         """Of making an earlier version of a container the newest."""
-        from builder.workspace.impact.trial import Trial
-
         require_not_derived(self._store.containers.get(name), "restore")
         old = Containers(self._runtime).version(name, version)
-        return Impact.of(*Trial(self._runtime, versions=[old]).consequences())
+        return Impact.of(*self._tried(versions=[old]))
 
     @operation("editor")
     def of_parameter(self, name: str, value: Scalar) -> Impact:
         """Of giving a parameter another value, which may have another type."""
-        from builder.workspace.impact.trial import Trial
-
-        parameter = Parameter(name=name, value=value)
-        return Impact.of(*Trial(self._runtime, parameters=[parameter]).consequences())
+        return Impact.of(*self._tried(parameters=[Parameter(name=name, value=value)]))
 
     @operation("editor")
     def of_columns(self, name: str, columns: Sequence[Column]) -> Impact:
         """Of replacing a container's rows by some with these columns. Those that it has keep their types."""
-        from builder.workspace.impact.trial import Trial
-
         known = {column.name: column for column in self._store.containers.get(name).columns}
         coming = [known.get(column.name, column) for column in columns]
-        return Impact.of(*Trial(self._runtime, columns={name: coming}).consequences())
+        return Impact.of(*self._tried(columns={name: coming}))
 
     @operation("editor")
     def of_query(self, name: str, query: Query) -> Impact:
@@ -107,6 +99,11 @@ class Impacts(Operations):
         reasons = list(rollback_changes(live, goal)) if live else []
         reasons.append("Updates are held until they are released.")
         return Impact.of(Consequence(kind="datasource", name=name, outcome="changes", reasons=reasons))
+
+    def _tried(self, **changes: Any) -> Iterator[Consequence]:
+        from builder.workspace.impact.trial import Trial  # The engine is slow to load.
+
+        return Trial(self._runtime, **changes).consequences()
 
     def _require(self, kind: Renamable, name: str) -> None:
         """A damaged one can still be deleted."""
