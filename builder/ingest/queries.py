@@ -51,10 +51,6 @@ def mirror_all(
     return found
 
 
-def preview(runtime: Runtime, query: Query, rows: int) -> pa.Table:
-    return first_rows(runtime, query, rows)[1]
-
-
 def first_rows(runtime: Runtime, query: Query, rows: int) -> tuple[list[Column], pa.Table]:
     with connected(runtime.settings, query.connection) as source:
         statement = source.statement(query.sql, present_given(runtime).parameters)

@@ -120,7 +120,8 @@ class Linking(Operations):
     def preview_query(self, sql: str, connection: str, rows: int = 20) -> pd.DataFrame:
         from builder.ingest import queries
 
-        return to_frame(queries.preview(self._runtime, Query(sql=sql, connection=connection), rows))
+        _, head = queries.first_rows(self._runtime, Query(sql=sql, connection=connection), rows)
+        return to_frame(head)
 
     @operation("viewer")
     def link_error(self, container: Container) -> str | None:

@@ -39,15 +39,6 @@ class Recipes(Operations):
         with trail.changing(self._store, "container", recipe.name):
             return derive(self._runtime, recipe, accept)
 
-    @operation("viewer", rows="container")
-    def check(
-        self, recipes: Sequence[Recipe], unsaved: Unsaved = (), inputs: Sequence[Container] = ()
-    ) -> dict[str, Container]:
-        """Compute recipes that may use each other, and store nothing. In the order in which to save them."""
-        from builder.recipes.previews import try_recipes
-
-        return try_recipes(self._runtime, recipes, unsaved, inputs)
-
     @operation("viewer", promised=True)
     def get(self, name: str) -> Recipe:
         """The saved recipe of a derived container."""

@@ -261,7 +261,11 @@ def _derived(
     names += [name for name, recipe in everything.items() if uses.intersection(recipe.uses)]
     affected = downstream({name: recipe.inputs for name, recipe in everything.items()}, [*names, *made])
     tried = [everything[name] for name in sorted(affected) if name in everything]
-    return ws.recipes.check(tried, read, inputs=list(made.values())) if tried else {}
+    if not tried:
+        return {}
+    from builder.recipes.previews import try_recipes  # The engine is slow to load.
+
+    return try_recipes(ws.runtime, tried, read, list(made.values()))
 
 
 def _broken_elsewhere(

@@ -12,6 +12,7 @@ from builder.model.base import now
 from builder.model.errors import BuilderError, ConflictError, NotFoundError
 from builder.model.recipes.recipe import RecipeError
 from builder.recipes import computing, refresh, saving, work_folder
+from builder.recipes.previews import try_recipes
 from builder.store.containers import parts
 from tests.support import cli, column_of
 
@@ -165,7 +166,7 @@ def test_recipes_are_checked_together_without_storing(chain):
     ws = chain
     top = Recipe(name="top", input="wide", steps=[{"keep": ["b"]}])
     wide = Recipe(name="wide", input="raw", steps=[{"pivot": "k", "values": "SUM([n])"}])
-    checked = ws.recipes.check([top, wide])
+    checked = try_recipes(ws.runtime, [top, wide])
     assert [(name, container.rows, len(container.columns)) for name, container in checked.items()] == [
         ("wide", 1, 2),
         ("top", 1, 1),
