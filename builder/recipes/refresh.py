@@ -237,11 +237,9 @@ def recipe_health(runtime: Runtime) -> dict[str, RecipeHealth]:
         if name in damaged:
             health[name] = RecipeHealth(name=name, status="failed", error=damaged[name])
         elif ended and ended.status == "failed":
-            health[name] = RecipeHealth(
-                name=name, status="failed", error=ended.error, step=ended.step, since=ended.ended_at
-            )
+            health[name] = RecipeHealth(name=name, status="failed", error=ended.error, step=ended.step)
         elif recent and recent[0].status == "running" and store.recipe_states.get(name).leased:
-            health[name] = RecipeHealth(name=name, status="running", since=recent[0].started_at)
+            health[name] = RecipeHealth(name=name, status="running")
         else:
             health[name] = RecipeHealth(name=name, status="stale")
     return health

@@ -167,12 +167,8 @@ class ContainerSummary(Frozen):
     """What a long list shows of a container."""
 
     name: str
-    version: int
     rows: int
-    columns: int
-    size: int
     changed_at: datetime
-    linked: bool
     derived: bool = False
 
 

@@ -264,4 +264,3 @@ class RecipeHealth(Frozen):
     error: str | None = None
     step: int | None = None
     """The step that failed."""
-    since: datetime | None = None

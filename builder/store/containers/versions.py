@@ -241,8 +241,6 @@ class Containers(_Versioned[Container]):
         return super()._document(version) | {
             "lineage": version.lineage,
             "rows": version.rows,
-            "columns": len(version.columns),
-            "size": version.size,
             "changed_at": version.changed_at,
             "stamp": version.reading.stamp,
             "questioned": bool(version.questions),

@@ -79,13 +79,11 @@ class Recipes(Operations):
         )
 
     @operation("viewer", rows="container")
-    def suggest_keys(
-        self, recipe: Recipe, other: str, *, after: int | None = None
-    ) -> builtins.list[KeySuggestion]:
-        """Columns on which the rows after so many steps could be joined with the container `other`."""
+    def suggest_keys(self, recipe: Recipe, other: str) -> builtins.list[KeySuggestion]:
+        """Columns on which a recipe's result could be joined with the container `other`."""
         from builder.recipes.previews import key_suggestions
 
-        return key_suggestions(self._runtime, recipe.replace(steps=recipe.steps[:after]), other, SAMPLE_ROWS)
+        return key_suggestions(self._runtime, recipe, other, SAMPLE_ROWS)
 
     @operation("viewer", promised=True, rows="container")
     def unknown_values(self, name: str | Recipe, *, suggest: bool = True) -> builtins.list[UnknownValue]:
