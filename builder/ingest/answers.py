@@ -22,13 +22,9 @@ from builder.settings.machine import scratch_folder
 from builder.store import Store
 
 
-def accept(
-    runtime: Runtime, name: str, codes: Collection[str] | None = None, keys: Collection[str] | None = None
-) -> Container:
-    """Answers the open questions with these codes or keys, or else all, each where it was found."""
+def accept(runtime: Runtime, name: str, keys: Collection[str]) -> Container:
+    """Answers the open questions with these keys, each where it was found."""
     store = runtime.store
-    if keys is None:
-        keys = {q.key for q in store.containers.get(name).questions if codes is None or q.code in codes}
     for each in upstream(store.containers.recipe_inputs(), [name]):
         container = store.containers.get(each)
         if not (chosen := [q for q in container.questions if q.key in keys and q.container == each]):

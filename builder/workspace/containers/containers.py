@@ -3,7 +3,7 @@
 import builtins
 import logging
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from numbers import Integral
 from typing import Any, cast
@@ -56,12 +56,13 @@ class Containers(Uploading, Downloading, Linking, Operations):
     @operation("editor", promised=True)
     def accept(self, name: str, code: str | None = None) -> Container:
         """Say that the rows are right as they are: to the open questions with this code, or else to all."""
-        return self._accept(name, None if code is None else require_codes(code), None)
+        codes = None if code is None else require_codes(code)
+        return self._accept(name, lambda question: codes is None or question.code in codes)
 
     @operation("editor")
     def accept_shown(self, name: str, question: Finding) -> Container:
         """Answer this question if it is still open. A remembered answer covers all with its code."""
-        return self._accept(name, None, [question.key])
+        return self._accept(name, lambda each: each.key == question.key)
 
     @operation("editor", promised=True)
     def reread(self, name: str, **read_options: Any) -> Container:
@@ -253,12 +254,12 @@ class Containers(Uploading, Downloading, Linking, Operations):
         """All rows or the first `rows`, fetching one part at a time."""
         return batches(self._store, container, rows)
 
-    def _accept(self, name: str, codes: Collection[str] | None, keys: Collection[str] | None) -> Container:
+    def _accept(self, name: str, is_meant: Callable[[Finding], bool]) -> Container:
         """Each question that is closed is recorded under the container in which it was found."""
         asked = self.get(name).questions
-        chosen = [q for q in asked if (codes is None or q.code in codes) and (keys is None or q.key in keys)]
+        chosen = list(filter(is_meant, asked))
         require_public_answers(self._runtime, chosen)
-        answered = answers.accept(self._runtime, name, codes, keys)
+        answered = answers.accept(self._runtime, name, {question.key for question in chosen})
         still_open = {question.key for question in answered.questions}
         for question in asked:
             if question.key not in still_open:
