@@ -51,11 +51,7 @@ def log_as_json() -> None:
     handler.setFormatter(JsonFormatter(fields, rename_fields=names, timestamp="time"))
     _ROOT.handlers, _ROOT.propagate = [handler], False
     _ROOT.setLevel(logging.INFO)
-    leave_out_questions()
-
-
-def leave_out_questions() -> None:
-    """Pages and HTTP answers show them to whoever has asked, and a Python warning would reach nobody."""
+    # HTTP answers show the questions to whoever has asked, and a Python warning would reach nobody.
     warnings.simplefilter("ignore", QuestionWarning)
 
 

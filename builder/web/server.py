@@ -7,7 +7,6 @@ from contextlib import ExitStack, asynccontextmanager
 import streamlit as st
 from starlette.middleware import Middleware
 
-from builder.service import loops
 from builder.service.worker import Worker
 from builder.settings import load_settings
 from builder.web import api, downloads, session
@@ -24,7 +23,6 @@ async def lifespan(app: object) -> AsyncIterator[None]:
         settings = load_settings()
         hosts.check(settings, st.get_option("server.address"), st.get_option("secrets.files"))
         api.require_tokens(settings)
-        loops.leave_out_questions()
         running.enter_context(signin.fixed_method(settings))
         ws = running.enter_context(Workspace(settings))
         running.enter_context(session.serving(ws))
