@@ -8,7 +8,6 @@ from itertools import zip_longest
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 import streamlit as st
 
 from builder.model.codes import RENAMED
@@ -24,6 +23,7 @@ from builder.web.containers import linking, questions, reading
 from builder.web.datasource import editor
 from builder.web.widgets import findings, impact, lineage, live, tables, ui
 from builder.workspace.containers.containers import Containers
+from builder.workspace.containers.frames import to_frame
 from builder.workspace.drafts import Drafts
 
 _PROFILED_AT_ONCE = 50
@@ -283,10 +283,7 @@ def _difference(name: str, old: int, new: int, version_id: str) -> dict[str, tup
     """A changed row is on both sides."""
     found = session.workspace().containers.compare(name, old, new)
     sides = {"came": found.added, "went": found.removed}
-    return {
-        verb: (rows.num_rows, rows[:_SHOWN_ROWS].to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get))
-        for verb, rows in sides.items()
-    }
+    return {verb: (rows.num_rows, to_frame(rows[:_SHOWN_ROWS])) for verb, rows in sides.items()}
 
 
 def _remove_rows(container: Container) -> None:
