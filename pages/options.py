@@ -10,6 +10,7 @@ from builder.web.auth.roles import button
 from builder.web.datasource import destinations, options, output
 from builder.web.datasource.editor import open_editor
 from builder.web.widgets import ui
+from builder.web.widgets.option_names import LABELS
 from builder.workspace.runs import Runs
 
 ws, settings = session.workspace(), session.settings()
@@ -21,9 +22,7 @@ with st.container():  # Always there, so that what follows keeps its position an
 left, right = st.columns(2)
 with left, st.card("Publishing", icon=":material/cloud_upload:"):
     testing = destinations.show(editor)
-    editor.field(
-        st.checkbox, "Take over a file, table or datasource of this name that others made", "overwrite"
-    )
+    editor.field(st.checkbox, LABELS["overwrite"], "overwrite")
     findings = st.container(gap="xsmall")
     editor.field(st.text_area, "Description", "description", placeholder="Shown in Tableau", height=80)
 
@@ -52,9 +51,7 @@ with right, st.card("Updates", icon=":material/sync:"):
         ui.warnings(["No mail is sent until settings.toml has a `[mail]` section."])
     else:
         st.caption("They are notified when a run is published, fails or is waiting.")
-    options.number(
-        editor, "Overdue after this many hours with no new data", "max_age_hours", placeholder="Never"
-    )
+    options.number(editor, LABELS["max_age_hours"], "max_age_hours", placeholder="Never")
 
 left, right = st.columns(2)
 with left, st.card("Values", icon=":material/pin:"):
@@ -72,11 +69,9 @@ with left, st.card("Values", icon=":material/pin:"):
         help="This is available only when the datasource is unpivoted.",
     )
     bad = {"fail": "Stop and list them", "null": "Make them NULL and list them"}
-    editor.field(st.radio, "When cells do not fit their type", "on_bad_value", options=bad, horizontal=True)
+    editor.field(st.radio, LABELS["on_bad_value"], "on_bad_value", options=bad, horizontal=True)
     missing = {"fail": "Stop", "null": "Fill it with NULL"}
-    editor.field(
-        st.radio, "When a container lacks a column", "on_missing_column", options=missing, horizontal=True
-    )
+    editor.field(st.radio, LABELS["on_missing_column"], "on_missing_column", options=missing, horizontal=True)
 with right:
     output.show_types(editor)
 

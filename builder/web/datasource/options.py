@@ -27,7 +27,7 @@ _SHARES = {name: LABELS[name] for name in ("max_shrink", "max_growth", "max_sum_
 def show_gates(editor: Editor, *, tableau: bool) -> None:
     datasource = editor.datasource
     names, dimensions = editor.output_names, editor.dimensions
-    with fold("Accepted questions", "help", datasource.accept):
+    with fold(LABELS["accept"], "help", datasource.accept):
         st.caption(
             "A run waits while there is an open question about its data, unless you accept that kind of "
             "question here in advance."
@@ -55,12 +55,12 @@ def show_gates(editor: Editor, *, tableau: bool) -> None:
         )
     with fold("Per-group outputs", "call_split", datasource.split_by):
         st.caption("Each value of this column gets its own published datasource, with only its rows.")
-        editor.field(_column, "Split by", "split_by", options=[*dimensions, CONTAINER_ID])
-        label = "Let the Tableau group of the same name read each output"
-        editor.field(st.toggle, label, "grant_groups", disabled=not (tableau or datasource.grant_groups))
+        editor.field(_column, LABELS["split_by"], "split_by", options=[*dimensions, CONTAINER_ID])
+        usable = tableau or datasource.grant_groups
+        editor.field(st.toggle, LABELS["grant_groups"], "grant_groups", disabled=not usable)
     with fold("Completeness", "event_available", datasource.complete_by):
         st.caption("A group is published only once every metric has a value in its newest period.")
-        editor.field(_column, "Period column", "complete_by", options=dimensions)
+        editor.field(_column, LABELS["complete_by"], "complete_by", options=dimensions)
         label = "Publish anyway after this many hours"
         number(
             editor, label, "complete_deadline_hours", placeholder="Never", disabled=not datasource.complete_by
@@ -149,7 +149,7 @@ def show_model(editor: Editor) -> None:
         _hierarchies(editor)
     with fold("Calendar", "calendar_month", datasource.fiscal_year_start or datasource.week_start):
         _calendar(editor)
-    with fold("Row security", "lock", datasource.secures_rows):
+    with fold(LABELS["row_filter"], "lock", datasource.secures_rows):
         session.link("select", "Entitlements are set on Select", ":material/hub:", datasource=datasource.name)
         _row_filter(editor)
     if editor.rows_only:  # Then all problems are the model's.

@@ -14,6 +14,7 @@ from builder.model.types.columns import NUMERIC, TYPE_NAMES, Column
 from builder.web import session
 from builder.web.prepare.form import Form
 from builder.web.widgets import fixes, matches, ui
+from builder.web.widgets.option_names import LABELS
 from builder.workspace import step_clicks
 from builder.workspace.step_clicks import COUNT_ROWS, TOTALS
 
@@ -117,9 +118,9 @@ def cast(form: Form) -> None:
         "cut": "Cut off fractions, make other cells NULL, and count them",
     }
     advice = "To read dates in another format, calculate `DATEPARSE('dd/MM/yyyy', [Date])`."
-    form.field(_radio, "When cells do not fit their type", "on_bad_value", options=outcomes, help=advice)
+    form.field(_radio, LABELS["on_bad_value"], "on_bad_value", options=outcomes, help=advice)
     advice = "Otherwise a currency's letters are dropped, so that `16.14 CAD` becomes 16.14."
-    form.field(st.checkbox, "A number with letters does not fit", "letters_are_bad", help=advice)
+    form.field(st.checkbox, LABELS["letters_are_bad"], "letters_are_bad", help=advice)
 
 
 @_form("Clean", "Keep columns", "view_column", {"keep": []})
@@ -261,7 +262,7 @@ def join(form: Form) -> None:
         form.field(st.checkbox, "Keep both sides' key columns", "keep_keys")
         advice = "A join that multiplies rows a great deal is refused, unless you allow its size here."
         box = partial(st.number_input, min_value=0, placeholder="Automatic", help=advice)
-        form.field(box, "Most rows allowed", "max_rows")
+        form.field(box, LABELS["max_rows"], "max_rows")
 
 
 def _other_side(form: Form, label: str) -> list[Column] | None:

@@ -17,6 +17,7 @@ from builder.web.prepare.editor import Editor
 from builder.web.prepare.form import Form
 from builder.web.prepare.step_forms import FORMS
 from builder.web.widgets import components, inputs, ui
+from builder.web.widgets.option_names import LABELS
 from builder.workspace.drafts import Drafts
 
 _in_sight = components.register("in_sight")
@@ -105,7 +106,7 @@ def show_chosen(editor: Editor) -> None:
             form.field(st.text_input, "Label", "label", placeholder="What this step is for")
             if KINDS[step.kind].compares or "ignore_case" in step.keys:
                 texts = [column.name for column in form.columns if column.type == "string"]
-                form.several("Ignore letter case in", "ignore_case", texts, placeholder="No column")
+                form.several(LABELS["ignore_case"], "ignore_case", texts, placeholder="No column")
 
 
 def _buttons(editor: Editor, step: DraftStep, form: Form) -> None:
