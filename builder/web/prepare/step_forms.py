@@ -7,7 +7,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from builder.model.editing import step_edits
-from builder.model.editing.drafts import DraftStep, Keys, unused
+from builder.model.editing.drafts import Keys, unused
 from builder.model.editing.step_edits import pairs_of, with_formula
 from builder.model.recipes.previews import KeySuggestion
 from builder.model.types.columns import NUMERIC, TYPE_NAMES, Column
@@ -38,6 +38,7 @@ _ORDERED = {"date", "datetime", *NUMERIC}
 _GAP = "(NULL {})"
 """A list of columns may hold several gaps, and a multiselect holds each entry once."""
 _radio = partial(st.radio, horizontal=True)
+_choice = partial(st.selectbox, index=None, placeholder="Choose a column")
 
 
 class StepForm(NamedTuple):
@@ -165,15 +166,13 @@ def _order(form: Form, label: str, key: str = "order_by") -> None:
 @_form("Clean", "Map values", "swap_horiz", {"map": ""}, shows_changes=True)
 def map_values(form: Form) -> None:
     """Replaces each value by its clean one, and asks about those that it does not know."""
-    views, pick = session.workspace().views, partial(st.selectbox, index=None)
+    views = session.workspace().views
 
     def with_column(keys: Keys, name: str | None) -> Keys:
         return {"map": name or "", "mapping": keys.get("mapping") or name}
 
     column = form.keys["map"] or None
-    form.control(
-        pick, "Column", "map", column, with_column, options=form.names, placeholder="Choose a column"
-    )
+    form.control(_choice, "Column", "map", column, with_column, options=form.names)
     advice = "Choose one, or type a name for a new one. Datasources and other recipes can share it."
     form.one(
         "Mapping",
@@ -190,10 +189,10 @@ def map_values(form: Form) -> None:
         return {"choices": ({container: column or ""} if container else {}) | rest or None}
 
     label, options = "Also accept the values in", {"options": form.editor.containers}
-    box = partial(pick, placeholder="No container")
+    box = partial(_choice, placeholder="No container")
     form.control(box, label, "choices", other, lambda keys, new: with_choices(new, "", keys), **options)
     if other and (found := views.containers([other]).get(other)):
-        box = partial(pick, options=[c.name for c in found.columns], placeholder="Choose a column")
+        box = partial(_choice, options=[c.name for c in found.columns])
         form.control(
             box, "Its column", "among", among or None, lambda keys, new: with_choices(other, new, keys)
         )
@@ -237,11 +236,12 @@ def _as_of(form: Form, theirs: list[Column]) -> None:
 
     with ui.row():
         advice = "Takes the latest row whose date is not after this one, as for exchange rates and prices."
-        box = partial(st.selectbox, index=None, placeholder="No date: the keys alone decide", help=advice)
+        box = partial(_choice, placeholder="No date: the keys alone decide", help=advice)
         form.control(box, "As of", "as_of", own, with_own, options=dates)
         if own:
-            box = partial(st.selectbox, index=None, placeholder="Choose a column")
-            form.control(box, "Its rows apply from", "from", other or None, with_other, options=their_dates)
+            form.control(
+                _choice, "Its rows apply from", "from", other or None, with_other, options=their_dates
+            )
 
 
 @_form("Combine", "Join", "join_inner", {"join": ""}, shows_changes=True)
@@ -273,7 +273,7 @@ def _other_side(form: Form, label: str) -> list[Column] | None:
         on = step_edits.likeliest_keys(form.editor.suggest_keys(name)) if name else None
         return {kind: name or "", "on": on or None, "columns": None}
 
-    name, box = form.keys[kind] or None, partial(st.selectbox, index=None, placeholder="Choose a container")
+    name, box = form.keys[kind] or None, partial(_choice, placeholder="Choose a container")
     form.control(box, label, kind, name, chosen, options=form.editor.containers)
     container = session.workspace().views.containers([name]).get(name) if name else None
     return list(container.columns) if container else None
@@ -284,8 +284,7 @@ def _keys(form: Form, theirs: list[Column]) -> None:
     suggestions = form.editor.suggest_keys(other)
     partners = {name: name for name in names} | {key.left: key.right for key in reversed(suggestions)}
     labels = ("Key in these rows", f"Key in {ui.plain(other)}")
-    box = partial(st.selectbox, index=None, placeholder="Choose a column")
-    form.pairs("on", labels, "equal", lambda name: partners.get(name, ""), box, options=names)
+    form.pairs("on", labels, "equal", lambda name: partners.get(name, ""), _choice, options=names)
 
     def with_key(key: KeySuggestion, keys: Keys) -> Keys:
         return {"on": pairs_of(keys, "on") | {key.left: key.right}}
@@ -342,8 +341,7 @@ def aggregate(form: Form) -> None:
     with ui.row("bottom", gap="xsmall"):
         function = st.selectbox("Add", list(TOTALS), format_func=TOTALS.__getitem__, key="total", width=140)
         fitting = step_clicks.columns_for(function, form.columns)
-        box = partial(st.selectbox, index=None, placeholder="Choose a column")
-        form.control(box, "Of", "of", None, partial(step_clicks.with_total, function), options=fitting)
+        form.control(_choice, "Of", "of", None, partial(step_clicks.with_total, function), options=fitting)
     with ui.row(gap="xsmall"):
         _another(form, "Number of rows", "Rows", COUNT_ROWS)
         _another(form, "A formula", "Total", "")
@@ -450,29 +448,3 @@ def track(form: Form) -> None:
     """Keeps each state of each row, from `valid_from` to `valid_to`. It is the last step."""
     form.several("A row is identified by", "track", form.names)
     st.caption("Once it is saved, each change of the input is recorded, and the step cannot be removed.")
-
-
-def summary(step: DraftStep) -> str:
-    """One line that tells a step from others of its kind."""
-    subject = step.keys[step.kind]
-    match step.kind:
-        case "rename" | "cast":
-            text = ", ".join(f"{name} → {new}" for name, new in subject.items())
-        case "calculate" if len(subject) == 1:
-            [(name, formula)] = subject.items()
-            text = f"{name} = {formula}"
-        case "aggregate" if by := step.keys.get("by"):
-            text = f"{', '.join(subject)} by {', '.join(by)}"
-        case "join":
-            text = f"{subject}, {step.keys.get('how', 'inner').replace('_', ' ')}"
-        case "map":
-            text = f"{subject} by {step.keys.get('mapping') or ', '.join(step.keys['choices'])}"
-        case "lookup" if as_of := step.keys.get("as_of"):
-            text = f"{subject}, as of {', '.join(as_of)}"
-        case "sort":
-            text = ", ".join(f"{name[1:]} descending" if name.startswith("-") else name for name in subject)
-        case "deduplicate" if not subject:
-            text = "Whole rows"
-        case _:
-            text = subject if isinstance(subject, str) else ", ".join(subject)
-    return " ".join(text.split())[:120].strip()

@@ -12,7 +12,6 @@ from builder.model.wording import count
 from builder.steps.step import KINDS
 from builder.web import session
 from builder.web.auth.roles import needs
-from builder.web.prepare import step_forms
 from builder.web.prepare.editor import Editor
 from builder.web.prepare.form import Form
 from builder.web.prepare.step_forms import FORMS
@@ -32,12 +31,38 @@ def show_list(editor: Editor) -> None:
                 title = f"{number}\\. {ui.plain(step.keys.get('label') or kind.title)}"
                 if step.keys.get("off"):
                     title = f":gray[~~{title}~~]"
-                summary = step_forms.summary(step) if step.finished else "Not filled in"
+                summary = _summary(step) if step.finished else "Not filled in"
                 if step.keys.get("label"):
                     summary = f"{kind.title}: {summary}"
                 _row(editor, number, f":material/{kind.icon}: {title}", summary, _outcome(editor, number))
         _add_menu(editor)
         _in_sight(key="unseen-step", data={"chosen": editor.number, "steps": len(editor.steps)})
+
+
+def _summary(step: DraftStep) -> str:
+    """One line that tells a step from others of its kind."""
+    subject = step.keys[step.kind]
+    match step.kind:
+        case "rename" | "cast":
+            text = ", ".join(f"{name} → {new}" for name, new in subject.items())
+        case "calculate" if len(subject) == 1:
+            [(name, formula)] = subject.items()
+            text = f"{name} = {formula}"
+        case "aggregate" if by := step.keys.get("by"):
+            text = f"{', '.join(subject)} by {', '.join(by)}"
+        case "join":
+            text = f"{subject}, {step.keys.get('how', 'inner').replace('_', ' ')}"
+        case "map":
+            text = f"{subject} by {step.keys.get('mapping') or ', '.join(step.keys['choices'])}"
+        case "lookup" if as_of := step.keys.get("as_of"):
+            text = f"{subject}, as of {', '.join(as_of)}"
+        case "sort":
+            text = ", ".join(f"{name[1:]} descending" if name.startswith("-") else name for name in subject)
+        case "deduplicate" if not subject:
+            text = "Whole rows"
+        case _:
+            text = subject if isinstance(subject, str) else ", ".join(subject)
+    return " ".join(text.split())[:120].strip()
 
 
 def _row(editor: Editor, number: int, title: str, summary: str, outcome: str) -> None:
