@@ -313,8 +313,9 @@ def _wording(names: Sequence[str], row: Sequence[str], below: Rows) -> list[str]
         if cell == "Response" and not recurs[i]:
             return [cell]
         asks = "?" in cell and not any("?" in answer for answer in answers)
-        is_longest = cell.count(" ") > max([1, *(answer.count(" ") for answer in answers)])
-        if answers and (asks or (is_longest and (is_numbered or 2 * len(set(answers)) <= len(answers)))):
+        signs = bool(is_numbered) + (2 * len(set(answers)) <= len(answers))  # With both, two words will do.
+        is_longest = cell.count(" ") > max([2 - signs, *(answer.count(" ") for answer in answers)])
+        if answers and (asks or (is_longest and signs)):
             found[cell] = 2 if is_numbered else 1
     return list(found) if sum(found.values()) > 1 and not any(recurs) else []
 

@@ -141,6 +141,7 @@ def test_so_it_is_where_all_answers_are_text(read, header):
     [
         "Name,Travel,Service\nYour name,Your way to work,The staff are friendly\n",
         "Name,Q1,Q2\nYour name,Travel,Friendly?\n",
+        "Name,Q1,Q2\nName,Travel mode,Staff rating\n",
         "Name,Q1,Q2\nYour name,Tell us how you travel,Staff\n",
         "Name,Travel,Service\nName,Response,Rating\n",
         "Name,Travel,Service\nYour name,How do you travel?,Are we friendly? - Selected Choice\n",
