@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 from builder.engine.relations import ROW, Relation, RowCount, StepError, commas
 from builder.formulas.values import Udf
 from builder.model.recipes.fields import Field, quote_text, sql_type
-from builder.model.types.arrow import arrow_schema
+from builder.model.types.arrow import arrow_schema, without_far_dates
 from builder.model.types.columns import Column
 
 BATCH_ROWS = 65_536
@@ -29,8 +28,6 @@ _MOST_FILE_ROWS = 2**32
 _DEEPEST = 32
 _MOST_HASHES = 20_000_000
 _COLUMNS_PER_LEVEL = 200
-_FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
-_MICROSECONDS_PER_DAY = 86_400_000_000
 
 _CLOSED: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -285,13 +282,7 @@ def storable(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
         cells = raw.cast(field.type)
         if pa.types.is_floating(field.type) and (nan := pc.is_nan(cells)).true_count:
             cells = pc.if_else(nan, None, cells)
-        elif pa.types.is_temporal(field.type) and not _within_the_calendar(cells):
+        elif pa.types.is_temporal(field.type) and without_far_dates(cells) is not cells:
             raise StepError(f"Column `{field.name}` would have a date outside the years 1 to 9999.")
         arrays.append(cells)
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
-
-
-def _within_the_calendar(cells: pa.Array) -> bool:
-    number, per_day = (pa.int32(), 1) if pa.types.is_date(cells.type) else (pa.int64(), _MICROSECONDS_PER_DAY)
-    ends = pc.min_max(cells.view(number)).as_py().values()
-    return all(end is None or _FIRST_DAY <= end // per_day <= _LAST_DAY for end in ends)

@@ -13,7 +13,8 @@ import bson
 import numpy as np
 import pyarrow as pa
 
-from builder.model.types.values import Block, ValueColumn, without_far_dates
+from builder.model.types.arrow import without_far_dates
+from builder.model.types.values import Block, ValueColumn
 
 _DOUBLE, _STRING, _DOCUMENT, _ARRAY, _BINARY, _OBJECT_ID = 1, 2, 3, 4, 5, 7
 _BOOLEAN, _DATETIME, _NULL, _INT32, _INT64 = 8, 9, 10, 16, 18

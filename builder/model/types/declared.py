@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from builder.model import codes as codes
 from builder.model.findings import Finding
 from builder.model.types import values
-from builder.model.types.arrow import arrow_schema, arrow_type
+from builder.model.types.arrow import arrow_schema, arrow_type, without_far_dates
 from builder.model.types.casting import as_text
 from builder.model.types.columns import DECIMAL_DIGITS, NUMERIC, Column, TypeName
 
@@ -98,7 +98,7 @@ class _ArrowColumn:
             if pc.ends_with(cells, "Infinity").true_count:
                 self._tell(self.name, _NOT_FINITE)
             return pc.if_else(is_word, None, cells)
-        if kind in ("date", "datetime") and (near := values.without_far_dates(cells)) is not cells:
+        if kind in ("date", "datetime") and (near := without_far_dates(cells)) is not cells:
             self._tell(self.name, values.FAR_DATES)
             return near
         return cells

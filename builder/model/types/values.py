@@ -37,7 +37,6 @@ FAR_DATES = codes.CELLS_CHANGED.note(
     "dates outside the years 1 to 9999, such as `infinity` or `0000-00-00`, became NULL."
 )
 
-_YEARS_IN_DAYS = (date.min - date(1970, 1, 1)).days, (date.max - date(1970, 1, 1)).days + 1
 _BSON_ONLY = (DatetimeMS, DBRef, MaxKey, MinKey, Regex, Timestamp)
 _ARROW = {
     "text": pa.string(),
@@ -219,15 +218,6 @@ def finite_or_null(array: pa.Array, name: str, tell: Tell) -> pa.Array:
     if pc.any(pc.is_inf(array)).as_py():
         tell(name, INFINITE)
     return pc.if_else(pc.is_nan(array), None, array)
-
-
-def without_far_dates(cells: pa.Array) -> pa.Array:
-    """The same array if it has none. Its type is a stored one."""
-    is_date = pa.types.is_date(cells.type)
-    numbers = cells.view(pa.int32() if is_date else pa.int64())
-    first, end = (days * (1 if is_date else 86_400 * 10**6) for days in _YEARS_IN_DAYS)
-    is_far = pc.or_(pc.less(numbers, first), pc.greater_equal(numbers, end))
-    return pc.if_else(is_far, None, cells) if is_far.true_count else cells
 
 
 def _one_kind(cls: type, values: Sequence[Any]) -> str | None:
