@@ -93,15 +93,7 @@ class Chain:
             return formulas.compile_formula(formula, scope, aggregate=by is not None)
 
         caseless, exact = compiled(self.caseless(self.columns)), compiled(())
-        if exact.assumes_sunday:
-            self._assumed.append("Weeks are assumed to start on Sunday")
-        if exact.assumes_ascending:
-            self._assumed.append("An ORDERBY with no direction is assumed to put the smallest value first")
-        if exact.assumes_whole_window:
-            self._assumed.append(
-                "A function such as WINDOW_SUM with no offsets is assumed to read all rows, not only the "
-                "rows up to the current one as RUNNING_SUM does"
-            )
+        self._assumed += exact.assumed
         matters = (caseless.sql, caseless.layers) != (exact.sql, exact.layers)
         names = self.caseless(sorted(caseless.fields)) if matters else []
         return Known(caseless.column.type, caseless.ignore_case), names

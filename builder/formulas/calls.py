@@ -84,12 +84,8 @@ class Compilation:
     keeps_order: bool = True
     """False where DuckDB may compute it by a join, as it does for a long list after IN."""
     uses_clock: bool = False
-    assumes_sunday: bool = False
-    """Whether it counts weeks without saying on which day they start."""
-    assumes_ascending: bool = False
-    """Whether a key of an ORDERBY has no direction."""
-    assumes_whole_window: bool = False
-    """Whether WINDOW_SUM or its like has an order but no offsets, and so reads all of its partition."""
+    assumed: list[str] = field(default_factory=list)
+    """The defaults that it relies on and that Prep may not share, in words."""
     totals: dict[str, str] = field(default_factory=dict)
     """With `in_shares`, each SQL aggregate to compute for a share, and the name under which it is read."""
     adds_up: bool = True

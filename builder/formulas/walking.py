@@ -34,6 +34,7 @@ _LONGEST_SQL, _FREE_SQL, _SQL_PER_CHARACTER = 2_000_000, 100_000, 500
 """Where operands cannot get names, their doubling is refused before DuckDB takes long over it."""
 _LARGEST_INTEGER = 2**63 - 1
 _ROWS = Frame("row")
+_ASCENDING = "An ORDERBY with no direction is assumed to put the smallest value first"
 _ARITHMETIC = frozenset("+-*/%")
 _CAN_OVERFLOW = frozenset({*_ARITHMETIC, "ABS", "DIV", "ROUND", "SQUARE", "SUM", "RUNNING_SUM", "WINDOW_SUM"})
 _CHEAP_SQL = 100
@@ -325,7 +326,8 @@ class Walker:
         for expression, direction in (key.children for key in keys):
             value = self.value(expression, _ROWS)
             sql = f"({matching(value)} COLLATE en)" if value.type == "string" else matching(value)
-            self.compilation.assumes_ascending |= direction is None
+            if direction is None:
+                self.compilation.assumed.append(_ASCENDING)
             descending = direction is not None and direction.type == "DESC"
             order.append(f"{sql} DESC NULLS LAST" if descending else f"{sql} ASC NULLS FIRST")
             values.append(value)

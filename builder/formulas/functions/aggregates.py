@@ -235,7 +235,11 @@ def _moving(
     function: str, call: Call, value: Anything, start: Whole | None = None, end: Whole | None = None
 ) -> Value:
     if start is None:
-        call.compilation.assumes_whole_window |= bool(call.frame.order)
+        if call.frame.order:
+            call.compilation.assumed.append(
+                "A function such as WINDOW_SUM with no offsets is assumed to read all rows, not only the "
+                "rows up to the current one as RUNNING_SUM does"
+            )
         return _gather(function, call, value, _ALL)
     if end is None:
         raise Fault(f"{call.name} needs both offsets or neither.", call.span)

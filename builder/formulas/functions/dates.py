@@ -40,7 +40,8 @@ def _part(call: Call, part: Value) -> str:
 
 def _first_day(call: Call, part: str, week_start: Value | None) -> int:
     """The day on which weeks start, with Sunday as 0."""
-    call.compilation.assumes_sunday |= week_start is None and part == "week"
+    if week_start is None and part == "week":
+        call.compilation.assumed.append("Weeks are assumed to start on Sunday")
     asked = 0 if week_start is None else WEEKDAYS.index(call.word(week_start, "day of the week", WEEKDAYS))
     return _MONDAY if part.startswith("iso-") else asked
 
