@@ -19,30 +19,27 @@ from builder.pipeline.revocations import revocation_is_due
 from builder.pipeline.row_filters import filter_is_due
 from builder.pipeline.run import execute
 from builder.recipes.refresh import ready_versions
-from builder.runtime.lease import Lease
+from builder.runtime.lease import Lease, try_lease
 from builder.runtime.runtime import Runtime
 
 
 def sync(runtime: Runtime, name: str) -> None:
     """Does nothing if another process holds the datasource."""
-    lease, store = Lease(runtime, name), runtime.store
-    if not lease.acquire():
-        return
-    try:
-        with suppress(LeaseLostError):
-            store.states.begin_sync(name, lease.token)
-            wanted = store.states.get(name).wanted  # First, so that a later change gets its own sync.
-            if not store.definitions.revision(name):
-                store.states.delete(name)
-                return
-            for cut_short in mark_interrupted(runtime, lease):
-                if cut_short.retry_at:
-                    report(runtime, cut_short)
-            if datasource := store.definitions.find(name):
-                _take_step(runtime, lease, datasource)
-            lease.set(done=wanted)
-    finally:
-        lease.release()
+    store = runtime.store
+    with try_lease(runtime, name, store.states) as lease:
+        if lease is None:
+            return
+        store.states.begin_sync(name, lease.token)
+        wanted = store.states.get(name).wanted  # First, so that a later change gets its own sync.
+        if not store.definitions.revision(name):
+            store.states.delete(name)
+            return
+        for cut_short in mark_interrupted(runtime, lease):
+            if cut_short.retry_at:
+                report(runtime, cut_short)
+        if datasource := store.definitions.find(name):
+            _take_step(runtime, lease, datasource)
+        lease.set(done=wanted)
 
 
 def _take_step(runtime: Runtime, lease: Lease, datasource: Datasource) -> None:

@@ -79,9 +79,9 @@ def leased(runtime: Runtime, name: str, progress: Progress, states: States | Non
 
 
 @contextmanager
-def try_lease(runtime: Runtime, name: str) -> Iterator[Lease | None]:
-    """Hold what is not a datasource. None while another process has it; ends quietly if one takes it over."""
-    lease = Lease(runtime, name, runtime.store.leases)
+def try_lease(runtime: Runtime, name: str, states: States | None = None) -> Iterator[Lease | None]:
+    """None while another process has it; ends quietly if one takes it over. A datasource needs `states`."""
+    lease = Lease(runtime, name, states or runtime.store.leases)
     if not lease.acquire():
         yield None
         return
