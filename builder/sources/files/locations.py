@@ -137,11 +137,8 @@ class Location:
         return Fetched(file, copy)
 
     def _each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Sequence[Result]:
-        pool = ThreadPoolExecutor(_AT_ONCE if self._files.async_impl else 1)
-        try:
+        with ThreadPoolExecutor(_AT_ONCE if self._files.async_impl else 1) as pool:
             return [*pool.map(work, items)]
-        finally:
-            pool.shutdown(cancel_futures=True)
 
     def _matches(self) -> dict[str, Info]:
         path = self._path
