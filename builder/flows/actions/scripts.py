@@ -1,29 +1,23 @@
 """A script step. Its file is never opened: the settings say which function stands for it."""
 
-from builder.flows.archive import Refusal, Saved, file_name
+from pydantic import AliasPath, Field
+
+from builder.flows.archive import Refusal, file_name
 from builder.flows.chain import Action, Chain, Known
 from builder.steps.columns import Keep
 from builder.steps.python import Python
 
 
-class _Setup(Saved):
-    script_file_path: str = ""
-
-
-class _Execution(Saved):
-    script_function_name: str = ""
-
-
 class ExtensibilityNode(Action):
-    setup_parameters: _Setup = _Setup.model_construct()
-    execution_parameters: _Execution = _Execution.model_construct()
+    script: str | None = Field(None, validation_alias=AliasPath("setupParameters", "scriptFilePath"))
+    called: str | None = Field(None, validation_alias=AliasPath("executionParameters", "scriptFunctionName"))
 
     def apply(self, chain: Chain) -> None:
         """The step's name comes first, since two scripts may call their functions the same."""
-        saved = self.execution_parameters.script_function_name
+        saved = self.called or ""
         function = next((name for name in (chain.label, saved) if name in chain.definitions.functions), None)
         if function is None:
-            module = file_name(self.setup_parameters.script_file_path).rpartition(".")[0]
+            module = file_name(self.script or "").rpartition(".")[0]
             target = f"{module if module.isidentifier() else 'my_module'}:{saved or 'my_function'}"
             raise Refusal(
                 "It runs a script. Name a Python function for it under [functions] in the settings, such as "
