@@ -22,10 +22,6 @@ class RelationshipElement(NamedTuple):
     def key(self) -> Key:
         return frozenset(map(_text, _clauses(self.element)))
 
-    @property
-    def unique(self) -> bool:
-        return self.second.get("unique-key") == "true"
-
     def set_unique(self, unique: bool) -> None:
         for name in ("unique-key", "is-db-set-unique-key"):
             self.second.attrib.pop(name, None)
