@@ -283,9 +283,7 @@ class Merge:
         present = descendants(children(self._document.root, "datasource-dependencies"), "column")
         known = {unbracketed(parameter.get("name", "")) for parameter in present}
         for name, formula in self._new.items():
-            used: set[str] = set()
-            formulas.replace_parameters(formula, used.add)
-            for parameter in sorted(used - known):
+            for parameter in sorted(set(formulas.parameters(formula)) - known):
                 self._note(
                     MODEL_BREAKS,
                     f"`{name}` uses the parameter `{parameter}`, which the datasource does not have, so "
