@@ -56,6 +56,7 @@ def mariadb():
         quiet = {"user": _USER, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
         options += ["--innodb-flush-log-at-trx-commit=0", "--character-set-server=utf8mb4"]
+        options += [f"--tmpdir={folder}"]  # A server that starts deletes the temporary tables that it finds.
         subprocess.run([install, *options, "--auth-root-authentication-method=normal"], check=True, **quiet)
         port = free_port()
         address = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
