@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from builder.model.containers.rows import outer_columns
 from builder.model.errors import TargetError
 from builder.model.types.casting import as_text
 from builder.model.types.columns import Column
@@ -25,9 +26,6 @@ WHERE event_object_schema = coalesce(:schema, database()) AND event_object_table
 _STATEMENT_BYTES = 1_000_000
 """Far below any usual `max_allowed_packet`."""
 _LONGEST_COLUMN_NAME = 64
-_CHECKSUMMED = 4
-_LONGEST_LIST = 1000
-"""From there on, the server turns a list of values into a subquery."""
 
 
 class Mariadb(Session):
@@ -135,15 +133,13 @@ class Mariadb(Session):
         """A digest, since long text cannot be looked up, and its comparison ignores trailing spaces."""
         return f"SHA2(JSON_ARRAY({', '.join(names)}), 256)"
 
-    def _equals_any(self, table: str, held: str, columns: Sequence[Column]) -> str:
-        """A checksum of a few columns spares most rows their digest. Floats are slow to turn into text."""
-        few = [column for column in columns if column.type != "float"][:_CHECKSUMMED] or columns[:1]
-        checksum = f"CRC32(CONCAT_WS('', {self.names(few)}))"
-        found = self.run(f"SELECT DISTINCT {checksum} FROM {held} LIMIT {_LONGEST_LIST}").scalars().all()
-        equal = super()._equals_any(table, held, columns)
-        if not 0 < len(found) < _LONGEST_LIST:
-            return equal
-        return f"{checksum} IN ({', '.join(map(str, found))}) AND {equal}"
+    def _like_any(self, table: str, held: str, columns: Sequence[Column]) -> str:
+        """Several times as fast as the digest, mostly since no float is turned into text."""
+        floats = [self.name(column.name) for column in columns if column.type == "float"]
+        others = [self.name(column.name) for column in columns if column.type != "float"]
+        terms = [f"CRC32(CONCAT_WS(',', {', '.join(others)}))"] if others else []
+        terms += [f"IFNULL({floats[n]}, 0)" for n in outer_columns(len(floats))]
+        return f"({', '.join(terms)}) IN (SELECT {', '.join(terms)} FROM {held})"
 
     def _deletion(self, table: str, test: str) -> str:
         """Only in this form is the test's subquery run once, and not for each row."""

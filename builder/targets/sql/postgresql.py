@@ -156,11 +156,14 @@ class Postgresql(Session):
             self.run(f"ANALYZE {held}")
             likely = f"{hashed} IN (SELECT {hashed} FROM {held})"
         text = f'ROW({self.names(rows.columns)})::text COLLATE "C"'
-        select = f"SELECT tableoid AS part, ctid AS place, {text} AS cells FROM"
-        ranked = self._ranked(f"{select} {held}", f"{select} {quoted} WHERE {likely}", "cells")
-        going = (
-            f"SELECT part, array_agg(place)::text FROM {ranked} WHERE listed = 0 AND nth <= going GROUP BY 1"
-        )
+        select = f"SELECT tableoid AS part, ctid AS place, {text} AS cells"
+        going = f"""
+        SELECT part, array_agg(place)::text FROM (
+            SELECT *, row_number() OVER (PARTITION BY cells, listed) AS nth,
+                sum(listed) OVER (PARTITION BY cells) AS going
+            FROM ({select}, 1 AS listed FROM {held} UNION ALL {select}, 0 FROM {quoted} WHERE {likely}) u
+        ) ranked WHERE listed = 0 AND nth <= going GROUP BY part
+        """
         return sum(
             self.run(f"DELETE FROM {quoted} WHERE tableoid = {part} AND ctid = ANY ('{places}')").rowcount
             for part, places in list[Any](self.run(going))

@@ -165,31 +165,27 @@ class Session(ABC):
             self.run(f"DROP TABLE {name}")
 
     def _remove(self, table: str, held: str, rows: Rows) -> int:
-        """How many rows went. All equal ones are deleted, and if those are too many, some are put back."""
+        """How many rows went. Rows have no id, so all go that are alike, and those too many are put back."""
         quoted, names = self.table(table), self.names(rows.columns)
-        equal = self._equals_any(quoted, held, rows.columns)
-        self.run("SAVEPOINT removal")
-        if (deleted := self.run(self._deletion(quoted, equal)).rowcount) <= rows.count:
-            return deleted
-        self.run("ROLLBACK TO SAVEPOINT removal")
-        found = self._temporary(rows.columns)
-        self.run(f"INSERT INTO {found} SELECT {names} FROM {quoted} WHERE {equal}")
-        self.run(self._deletion(quoted, equal))
-        cells = [f"c{number}" for number in range(len(rows.columns))]
+        alike, found = self._like_any(quoted, held, rows.columns), self._temporary(rows.columns)
+        self.run(f"INSERT INTO {found} SELECT {names} FROM {quoted} WHERE {alike}")
+        cells, uneven = [f"c{n}" for n in range(len(rows.columns))], self.name(f"uneven_{new_id()}")
         own = ", ".join(f"{self.name(c.name)} AS {cell}" for c, cell in zip(rows.columns, cells, strict=True))
-        ranked = self._ranked(
-            f"SELECT {own} FROM {held}", f"SELECT {own} FROM {found}", self._identity(cells)
+        self.run(
+            f"CREATE TEMPORARY TABLE {uneven} AS SELECT {', '.join(cells)}, sum(one) AS spare "
+            f"FROM (SELECT {own}, 1 AS one FROM {found} UNION ALL SELECT {own}, -1 FROM {held}) u "
+            f"GROUP BY {self._identity(cells)} HAVING sum(one) <> 0"
         )
-        staying = f"SELECT {', '.join(cells)} FROM {ranked} WHERE listed = 0 AND nth > going"
-        deleted -= self.run(f"INSERT INTO {quoted} ({names}) {staying}").rowcount
-        self._discard(found)
-        return deleted
-
-    def _ranked(self, listed: str, found: str, identity: str) -> str:
-        """The rows of both queries. Each is the `nth` of its kind there, and so many of it are `going`."""
-        both = f"SELECT a.*, 1 AS listed FROM ({listed}) a UNION ALL SELECT b.*, 0 FROM ({found}) b"
-        nth = f"row_number() OVER (PARTITION BY {identity}, listed) AS nth"
-        return f"(SELECT u.*, {nth}, sum(listed) OVER (PARTITION BY {identity}) AS going FROM ({both}) u) r"
+        removed, spares = 0, self.run(f"SELECT DISTINCT spare FROM {uneven}").scalars().all()
+        if all(spare > 0 for spare in spares):
+            removed = self.run(self._deletion(quoted, alike)).rowcount
+            for spare in spares:
+                removed -= self.run(
+                    f"INSERT INTO {quoted} ({names}) SELECT {', '.join(cells)} "
+                    f"FROM {uneven}, (SELECT 1 FROM {found} LIMIT {spare}) copies WHERE spare = {spare}"
+                ).rowcount
+        self._discard(found, uneven)
+        return removed
 
     def _require_found(self, table: str, removed: int, rows: Rows) -> None:
         if removed != rows.count:
@@ -203,6 +199,10 @@ class Session(ABC):
         """A test whether a row of the one quoted table is in the other. In PostgreSQL, NULL is in none."""
         identity = self._identity([self.name(column.name) for column in columns])
         return f"{identity} IN (SELECT {identity} FROM {held})"
+
+    def _like_any(self, table: str, held: str, columns: Sequence[Column]) -> str:
+        """As `_equals_any`, but a few other rows may pass too."""
+        return self._equals_any(table, held, columns)
 
     def _deletion(self, table: str, test: str) -> str:
         return f"DELETE FROM {table} WHERE {test}"

@@ -89,7 +89,7 @@ def test_a_small_change_touches_only_its_rows(ws, url):
 
 
 @pytest.mark.parametrize(
-    "gone", [[0], [0, 1], [0, 1, 2, 3], [4, 6, 8], [5, 7, 9], [10, 12, 14], [11, 13, 15]]
+    "gone", [[0], [0, 1], [0, 1, 2, 3], [4, 6, 8], [5, 7, 9], [10, 12, 14], [11, 13, 15], [0, 8]]
 )
 def test_exactly_the_rows_that_went_are_deleted(ws, url, gone):
     """Of equal rows only as many, and none that is nearly equal."""
@@ -112,6 +112,15 @@ def test_exactly_the_rows_that_went_are_deleted(ws, url, gone):
     published(rows)
     run = published([row for n, row in enumerate(rows) if n not in gone])
     assert run.routes == {"rows": "rows"} and "afresh" not in str(run.log)
+
+
+def test_a_repeated_row_is_not_taken_for_one_that_somebody_has_edited(ws, url):
+    staying = ["b", *(f"other {n}" for n in range(10))]
+    publish(ws, {"name": ["a", "b", *staying]}, "sales")
+    execute(url, "UPDATE sales SET name = 'edited' WHERE name = 'a'")
+    ws.containers.put("rows", pa.table({"name": staying}))
+    assert "changed outside" in str(ws.build("sales").log)
+    assert sorted(read_table(url, "sales")) == [(name,) for name in staying]
 
 
 @only("postgres")
