@@ -56,6 +56,13 @@ class NameHistory:
         ids: Changes = {}
         return [(rename, _apply(rename, ids)) for rename in self.renames][::-1]
 
+    def once_called(self, kind: Renamable, name: str) -> list[str]:
+        """The present names of those that were renamed from this one, in any letter case."""
+        ids = [
+            id for each, id in self.bearers() if (each.kind, each.old.casefold()) == (kind, name.casefold())
+        ]
+        return [self.name(kind, id) for id in dict.fromkeys(ids)]
+
     def changes(self, start: int, end: int) -> Changes:
         """From the names at one time to those at another, which may be earlier."""
         if (start, end) not in self._known:

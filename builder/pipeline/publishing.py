@@ -23,7 +23,7 @@ from builder.pipeline.attempt import Attempt, supersede
 from builder.pipeline.destinations import targets_of
 from builder.pipeline.on_publish import announce
 from builder.pipeline.output_changes import OutputChange
-from builder.pipeline.planning import Planned
+from builder.pipeline.planning import Planned, live_manifest
 from builder.pipeline.write import Writing, Written
 from builder.runtime.lease import Lease
 from builder.runtime.runtime import Runtime
@@ -190,6 +190,7 @@ def deliver(
     delivery = replace(
         new_delivery(attempt, datasource, model, change.key, change.output_name, tables, change.before),
         was_ours=_was_ours(attempt, target, change),
+        owner=_owner(attempt, target, change.output_name),
         grant_group=datasource.grant_groups and bool(main.tallies),
         progress=progress,
     )
@@ -223,6 +224,22 @@ def _was_ours(attempt: Attempt, target: Target, change: OutputChange) -> bool:
         return False
     places = [place, *(_in_earlier_homes(attempt, file) if file else ())]
     return any(attempt.store.manifests.owns_file(attempt.run.datasource, each) for each in places)
+
+
+def _owner(attempt: Attempt, target: Target, wanted: OutputName) -> str | None:
+    """The datasource that has given up this name, and still has its output in that place."""
+
+    def folded(name: OutputName, place: str | None) -> str:
+        return (place or f"{name.datasource}/{name.label}").casefold()
+
+    place = target.place(wanted)
+    for other in attempt.store.names.history.once_called("datasource", wanted.datasource):
+        live = live_manifest(attempt.runtime, other) if other != attempt.run.datasource else None
+        if live and (via := live.via(target.identity)) is not None:
+            taken = (folded(name, place and receipt.place) for name, receipt in live.receipts_at(via).items())
+            if folded(wanted, place) in taken:
+                return other
+    return None
 
 
 def _in_earlier_homes(attempt: Attempt, file: Path) -> set[str]:

@@ -11,7 +11,7 @@ from builder.model.definitions.datasource import MAIN_TABLE, Datasource
 from builder.model.definitions.destination import Destination, SqlTable
 from builder.model.definitions.layout import TableField, fields_of
 from builder.model.definitions.tableau_model import TableauModel
-from builder.model.errors import BuilderError
+from builder.model.errors import BuilderError, TargetError
 from builder.model.findings import Finding
 from builder.model.runs.manifests import FreshSize
 from builder.model.runs.outputs import Diagnosis, OutputName, Receipt, StagedTable, StagedTables, WriteError
@@ -62,6 +62,8 @@ class Delivery(Observer):
     overwrite: bool = False
     was_ours: bool = False
     """Whether a datasource of this name published here, before it was deleted or moved elsewhere."""
+    owner: str | None = None
+    """Another datasource, which had this name and still publishes here."""
     grant_group: bool = False
     scratch: Path
     """A folder of the run's own, for downloads and packages."""
@@ -74,6 +76,15 @@ class Delivery(Observer):
     def fields(self) -> list[TableField]:
         """What the model describes."""
         return fields_of({MAIN_TABLE: self.columns, **self.related})
+
+    def may_take_over(self, found: str) -> bool:
+        """What was `found` in its place. Never another datasource's, as each would undo the other."""
+        if self.owner:
+            raise TargetError(
+                f"{found} is the output of the datasource `{self.owner}`, which has kept it since it was "
+                f"renamed. It was left alone. Choose another name, or unpublish or delete `{self.owner}`."
+            )
+        return self.overwrite
 
 
 def tried(subject: str, check: Callable[[], str]) -> Diagnosis:

@@ -240,7 +240,7 @@ def _may_have_lost_its_filter(receipt: Receipt) -> bool:
 
 
 def require_free(file: Path, delivery: Delivery) -> None:
-    if file.exists() and not (delivery.overwrite or delivery.was_ours):
+    if file.exists() and not (delivery.may_take_over(str(file)) or delivery.was_ours):
         raise TargetError(
             f"{file} already exists, and this datasource did not publish it. It was left alone. Move it, "
             "rename the datasource, or take the file over with `overwrite = true`."

@@ -5,6 +5,7 @@ import pytest
 import builder
 from builder.model.triggers import ActionRecord
 from builder.workspace import datasources
+from tests.outputs import WAREHOUSE
 from tests.support import media, rows_of, spend
 
 
@@ -115,3 +116,20 @@ def test_a_failed_trigger_still_concerns_the_renamed_datasource(ws):
     )
     ws.datasources.rename("Media", "Spend")
     assert [problem.datasources for problem in ws.alerts.problems()] == [["Spend"]]
+
+
+@pytest.mark.parametrize("destination", [{}, {"format": "csv"}, {"target": "warehouse"}])
+def test_a_datasource_with_the_name_that_another_gave_up_leaves_its_output_alone(
+    connect, sqlite_url, monkeypatch, destination
+):
+    monkeypatch.setenv("WAREHOUSE_URL", sqlite_url)
+    ws = connect(WAREHOUSE)
+    saved = media(ws, **destination)
+    ws.build("Media")
+    ws.datasources.rename("Media", "Spend")
+    ws.datasources.save(saved.replace(sources=saved.sources[:1], overwrite=True))
+    with pytest.raises(builder.BuilderError, match="`Spend`"):
+        ws.build("Media")
+    assert ws.plan("Spend").kind == "unchanged"
+    ws.datasources.delete("Spend")
+    assert ws.build("Media").rows == 4

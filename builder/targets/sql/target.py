@@ -211,7 +211,7 @@ class SqlTarget(Target):
             raise TargetError(
                 f"The table name `{LEDGER}` is reserved for Hyper Builder. Choose another as `table`."
             )
-        if foreign and not delivery.overwrite:
+        if foreign and not delivery.may_take_over(f"The table {self._place(foreign[0])}"):
             raise TargetError(
                 f"The table {self._place(foreign[0])} already exists, and this datasource did not publish "
                 "it. It was left alone. Rename one of them, or take the table over with `overwrite = true`."

@@ -214,7 +214,7 @@ def place(client: Client, delivery: Delivery) -> tuple[str, str, tsc.DatasourceI
         return ours.name or "", ours.project_id or "", ours
     name, project = server_name(delivery.output_name), api.project_id(client)
     present = api.datasource_named(client, name, project)
-    if present and not delivery.overwrite:
+    if present and not delivery.may_take_over(f"`{name}` in Tableau"):
         raise TargetError(
             f"Project `{client.settings.project_path}` already has a datasource `{name}` that this "
             "datasource did not publish. It was left alone. Choose another name, or set `overwrite` in the "

@@ -170,6 +170,17 @@ def test_someone_elses_datasource_is_left_alone_until_told(tableau, prod_with, h
     assert is_current(tableau, ws)
 
 
+def test_what_a_renamed_datasource_still_publishes_is_not_taken_over(tableau, prod_with):
+    ws = prod_with()
+    saved = media(ws, target="prod")
+    ws.build("Media")
+    ws.datasources.rename("Media", "Spend")
+    ws.datasources.save(saved.replace(sources=saved.sources[:1], overwrite=True))
+    with pytest.raises(builder.BuilderError, match="`Spend`"):
+        ws.build("Media")
+    assert len(tableau.rows("Media")) == 6
+
+
 def test_a_datasource_moves_between_a_share_and_tableau(tableau, home, prod_with, tmp_path):
     (home / "settings.toml").write_text(f"[targets.share]\nkind = 'folder'\npath = '{tmp_path / 'share'}'\n")
     ws = prod_with()
