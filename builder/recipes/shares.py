@@ -65,9 +65,10 @@ class Head:
         self._sources += [(n, inputs[name]) for n, step in working if step.stacks for name in step.containers]
         self._matched = {name: inputs[name] for _, s in working if not s.stacks for name in s.containers}
         self._rows = sum(container.rows for _, container in self._sources)
+        lasting = checked.recipe.renamed(lambda name: inputs[name].lineage if name in inputs else "unread")
         self._basis = digest(
-            [(step.work, step.assumed, work.conditions.given.stamps(step.uses)) for step in steps],
-            [(container.name, _shape(container)) for _, container in self._sources],
+            [(step.work, step.assumed, work.conditions.given.stamps(step.uses)) for step in lasting.steps],
+            [(container.lineage, _shape(container)) for _, container in self._sources],
             [container.id for container in self._matched.values()],
             work.conditions.zone,
             # What a step asks can depend on the facts of a whole column, which show on no rows too.
@@ -158,7 +159,7 @@ class Head:
                 yield waiting
 
     def _key(self, share: _Share) -> str:
-        return digest(self._basis, share.step, share.container.name, [part.digest for part in share.parts])
+        return digest(self._basis, share.step, share.container.lineage, [part.digest for part in share.parts])
 
     def result_of(self, share: _Share, matched: Mapping[str, Table], computation: Computation) -> ShareResult:
         store, rows = self._work.store, self._work.fetch(share.container, share.parts)

@@ -184,3 +184,14 @@ def test_a_join_tells_the_exact_sum_that_it_loses(ws, monkeypatch):
     ws.containers.put("keys", pa.table({"k": ["a"]}))
     joined = ws.containers.derive("out", "raw", [{"join": "keys", "on": "k"}])
     assert any(" 7 from" in str(finding) for finding in joined.findings)
+
+
+def test_a_rename_leaves_the_kept_results_in_use(stored, computed):
+    ws = stored
+    ws.containers.derive("out", "facts", [ROW_WISE[0], {"union": ["more"], "source_column": "from"}])
+    ws.containers.rename("facts", "sales")
+    computed.clear()
+    ws.containers.append("sales", facts(random.Random(0), range(1000, 1003)))
+    ws.containers.refresh("out")
+    assert computed == [3]
+    assert set(ws.containers.read("out")["from"]) == {"facts", "more"}
