@@ -13,7 +13,7 @@ def report(runtime: Runtime, run: Run) -> str | None:
         return None
     if (run.cause, run.status) == ("filter", "published"):  # Whatever held the rows still does.
         return None
-    told, problem = runtime.store.states.get(run.datasource).told, _problem(run)
+    told, problem = runtime.store.states.get(run.datasource).told, _problem(runtime, run)
     # The settings' own `notify` hears of trouble and of its end, but not of every publish.
     recipients = [*datasource.notify, *(runtime.settings.notify if problem or told else [])]
     if not recipients or _reminds(runtime, run, told):
@@ -31,7 +31,7 @@ def _reminds(runtime: Runtime, run: Run, told: str | None) -> bool:
     if (run.gate, run.cause) != ("approval", "change"):
         return False
     waiting = runtime.store.runs.newest(run.datasource, statuses=["waiting"])
-    return any(other.gate == "approval" and _problem(other) == told for other in waiting)
+    return any(other.gate == "approval" and _problem(runtime, other) == told for other in waiting)
 
 
 def _headline(run: Run, told: str | None) -> str:
@@ -42,14 +42,16 @@ def _headline(run: Run, told: str | None) -> str:
     return "recovered" if told and (told.startswith("failed") or run.kind == "unchanged") else "published"
 
 
-def _problem(run: Run) -> str | None:
+def _problem(runtime: Runtime, run: Run) -> str | None:
+    """It is stored, so it holds no name that a rename changes."""
     if run.status == "failed":
         return "failed:passing" if run.retryable else f"failed:{run.fault.kind}"
     if run.status != "waiting":
         return None
+    questions = runtime.store.names.as_ids().of(run.questions)
     details = {
         "approval": run.id,
-        "question": sorted({(each.code, each.container or "", each.column or "") for each in run.questions}),
+        "question": sorted({(each.code, each.container or "", each.column or "") for each in questions}),
         "checks": sorted({failure.check for failure in run.failed_checks}),
         "mapping": sorted({value.column for value in run.unknown_values}),
     }

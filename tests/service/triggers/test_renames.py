@@ -3,6 +3,8 @@
 import random
 from signal import SIGCONT
 
+import pytest
+
 from builder.workspace.problems import announce
 from tests import webhook
 from tests.service.triggers.conftest import SETTINGS, notes, save
@@ -87,6 +89,17 @@ def test_a_renamed_datasource_that_is_overdue_has_not_recovered(connect, hook):
     ws.datasources.save(renamed.replace(max_age_hours=1))
     announce(ws.runtime)
     assert hook.titles == ["Media: overdue", "Spend: recovered"]
+
+
+@pytest.mark.filterwarnings("ignore::builder.QuestionWarning")
+def test_a_question_is_not_announced_again_after_its_container_is_renamed(connect, hook):
+    ws = connect(SETTINGS + webhook.SETTINGS)
+    media(ws, notify=["hook"])
+    ws.containers.put("tv", spend(("Acme", 1, 2), ("Bolt", 3, 4), ("Cora", 5, 6), ("Total", 9, 12)))
+    assert ws.build("Media").gate == "question"
+    ws.containers.rename("tv", "television")
+    assert ws.build("Media").gate == "question"
+    assert hook.titles == ["Media: waiting"]
 
 
 def test_names_that_are_swapped_at_random_lose_no_row_and_fail_no_run(connect, drop, processes):
