@@ -6,6 +6,8 @@ from builder.model.codes import RENAMED
 from builder.model.errors import ConflictError
 from builder.model.findings import Finding
 from builder.model.names import Renamable, Rename
+from builder.model.renaming import Renaming
+from builder.model.triggers import Trigger
 from builder.model.wording import listing
 from builder.runtime.lease import commit
 from builder.runtime.runtime import Runtime
@@ -32,13 +34,22 @@ def rename(runtime: Runtime, kind: Renamable, old: str, new: str, entry: AuditEn
     def checked() -> Commit:
         with store.names.anew():
             require_free()
-            return Commit(rename=Rename.of(store.names.history.number + 1, kind, old, new), audit=[entry])
+            record = Rename.of(store.names.history.number + 1, kind, old, new)
+            return Commit(rename=record, triggers=_awaiting(store, record), audit=[entry])
 
     require_free()
     for inbox in runtime.settings.inboxes:  # No worker may have seen them yet.
         with_present_names(store, inbox)
     if old != new:
         commit(runtime, checked)
+
+
+def _awaiting(store: Store, rename: Rename) -> list[Trigger]:
+    """Those that refresh a deleted container of the new name. Saved again, they mean its next bearer."""
+    if rename.kind != "container":
+        return []
+    found = [each for each in store.triggers.all() if any(a.refresh == rename.new for a in each.actions)]
+    return Renaming({(rename.kind, rename.old): rename.new}).of(found)
 
 
 def notes_on_old_name(runtime: Runtime, old: str, new: str) -> list[Finding]:

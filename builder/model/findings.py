@@ -40,6 +40,8 @@ class Finding(Frozen):
     """For a question that ends when one of two things has gone: the key's columns, or the two files."""
     upload: str | None = None
     """The id of the upload that brought those rows."""
+    topic: str | None = None
+    """Tells it from others in place of its text, if that is worded anew after a rename."""
 
     @property
     def is_open(self) -> bool:
@@ -48,7 +50,7 @@ class Finding(Frozen):
     @property
     def key(self) -> str:
         """The same wherever the finding travels, and whether or not it has been answered."""
-        return digest(self.code, self.text, self.column, self.step, self.upload)
+        return digest(self.code, self.topic or self.text, self.column, self.step, self.upload)
 
     def concerns(self, columns: Collection[str]) -> bool:
         """Whether it matters to somebody who uses only these columns."""
@@ -70,6 +72,7 @@ class Details(TypedDict, total=False):
     fixes: Sequence[Fix]
     span: tuple[int, int] | None
     twins: Sequence[str]
+    topic: str
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from builder.ingest.aligning import compare
 from builder.ingest.answers import accept
 from builder.ingest.differences import Difference, difference
 from builder.model.access.gates import Gates, weakenings
+from builder.model.base import digest
 from builder.model.codes import REJECTED
 from builder.model.containers.container import Container
 from builder.model.containers.rows import net
@@ -78,7 +79,8 @@ def rejected_data(store: Store, run: Run, live: Manifest | None) -> Iterator[Fin
                 yield REJECTED.question(
                     f"Run {rejected.id} was rejected, and container `{name}` still has {share} of its "
                     "changes to the rows. They would be published now, unless the container is restored or "
-                    "corrected first."
+                    "corrected first.",
+                    topic=digest(rejected.id, store.names.history.id("container", name), share),
                 )
         for name, entries in _remaining_entries(store, rejected, run):
             yield REJECTED.question(

@@ -37,8 +37,10 @@ class Union(Step):
     def renamed(self, container: Callable[[str], str], input_: str) -> Self:
         """One that writes its containers' names into a column goes on writing the same."""
         names, step = [input_, *self.union], super().renamed(container, input_)
-        relabels = self.source_column and not self.labels and names != list(map(container, names))
-        return step.replace(labels=names) if relabels else step
+        present, labels = list(map(container, names)), self.labels or names
+        if not self.source_column or present == names:
+            return step
+        return step.replace(labels=None if labels == present else labels)
 
     def compute(self, context: Context, relation: Relation) -> Relation:
         db, inputs = context.db, [relation, *map(context.container, self.union)]

@@ -87,6 +87,8 @@ class Commits(Repository):
 
     def _checked(self, commit: Commit) -> Commit:
         """What its definitions name may have been deleted since they were checked."""
+        if commit.rename:  # It saves nothing that was not there before.
+            return commit.replace(renames=commit.rename.number)
         store, saved = self._store, list(map(Datasource.from_toml, commit.datasources))
         actions = [action for trigger in commit.triggers for action in trigger.actions]
         containers = {name for each in saved for name in each.containers} | {a.refresh for a in actions}
@@ -98,7 +100,7 @@ class Commits(Repository):
         store.names.require_unmoved("datasource", [each.name for each in saved])
         stored = store.containers.ids()
         store.names.require_unmoved("container", [c.name for c in commit.containers if c.name not in stored])
-        return commit.replace(renames=commit.rename.number if commit.rename else store.names.history.number)
+        return commit.replace(renames=store.names.history.number)
 
     def _wait(self) -> None:
         if writer := _WRITER.get():

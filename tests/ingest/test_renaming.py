@@ -194,3 +194,58 @@ def test_a_deleted_containers_name_can_be_taken_over(ws):
     assert rows_of(ws.rollback("Media").path) == first
     with pytest.raises(BuilderError, match=r"`radio \(former"):
         ws.audit.revert("Media", 1)
+
+
+def test_a_union_is_as_it_was_once_its_input_has_its_name_back(ws):
+    media(ws)
+    saved = ws.containers.derive("both", "tv", [{"union": ["radio"], "source_column": "From"}]).recipe
+    drafts = ws.recipe_drafts("somebody")
+    drafts.edit(drafts.open("both"), lambda old: old.replace(steps=[]))
+    ws.containers.rename("tv", "television")
+    ws.containers.append("television", spend(("Core", 5, 6)))
+    ws.containers.refresh("both")
+    ws.containers.rename("television", "tv")
+    assert (ws.recipes.get("both"), drafts.open("both").overtaken) == (saved, False)
+
+
+def test_a_label_that_repeats_the_containers_name_builds_nothing_after_a_rename_back(ws):
+    saved = media(ws)
+    ws.datasources.save(saved.replace(sources=[saved.sources[0].replace(label="tv")]))
+    ws.containers.rename("tv", "television")
+    ws.build("Media")
+    ws.containers.rename("television", "tv")
+    assert ws.plan("Media").kind == "unchanged"
+
+
+def test_a_plan_names_the_container_that_has_changed_after_a_swap(ws):
+    ws.build(media(ws).name)
+    for old, new in ("tv", "other"), ("radio", "tv"), ("other", "radio"):
+        ws.containers.rename(old, new)
+    ws.containers.append("radio", spend(("Core", 5, 6)))
+    assert ws.plan("Media").reasons[0].startswith("Container `radio`")
+
+
+def test_a_trigger_refreshes_the_container_that_takes_a_deleted_ones_name(ws):
+    media(ws)
+    ws.triggers.save(
+        builder.Trigger(id="nightly", actions=[{"refresh": ws.containers.derive("a", "tv").name}])
+    )
+    ws.containers.derive("b", "radio")
+    ws.containers.delete("a")
+    ws.containers.rename("b", "a")
+    assert ws.triggers.get("nightly").actions[0].refresh == "a"
+    ws.containers.rename("a", "c")
+    assert ws.triggers.get("nightly").actions[0].refresh == "c"
+
+
+@pytest.mark.filterwarnings("ignore::builder.QuestionWarning")
+def test_an_answer_about_rejected_rows_counts_after_their_container_is_renamed(ws):
+    saved = media(ws, approval=True)
+    ws.runs.approve(ws.build("Media").id)
+    ws.containers.append("tv", spend(("Core", 5, 6)))
+    ws.runs.reject(ws.build("Media").id)
+    ws.datasources.save(saved.replace(approval=False))
+    asking = ws.build("Media")
+    assert asking.gate == "question"
+    ws.containers.rename("tv", "television")
+    assert ws.runs.accept(asking.id).gate != "question"

@@ -15,6 +15,7 @@ from pydantic import (
     BaseModel,
     Field,
     PlainValidator,
+    ValidationInfo,
     WithJsonSchema,
     field_validator,
     model_validator,
@@ -96,6 +97,12 @@ class Source(Authored):
     """Columns that a glob in `metrics` leaves out."""
     label: Name | None = None
     """What `container_id` calls these rows, in place of the container's name."""
+
+    @field_validator("label")
+    @classmethod
+    def _other_than_container(cls, label: str | None, known: ValidationInfo) -> str | None:
+        """So that definitions which give the same rows are equal, also after a rename and back."""
+        return None if label == known.data.get("container") else label
 
     @property
     def name(self) -> str:

@@ -57,10 +57,6 @@ class SourcePlan(Frozen):
     table: str = MAIN_TABLE
     """A related table has one source, and `container` is then the table's name too."""
 
-    @property
-    def subject(self) -> str:
-        return f"{'Container' if self.table == MAIN_TABLE else 'Table'} `{self.container}`"
-
 
 class Plan(Reporting):
     """What building would do, and why."""
@@ -131,7 +127,7 @@ def make_plan(
     kind: PlanKind = "full"
     if baseline:
         verbs = {"append": "has new rows", "replace": "has changed"}
-        reasons = [f"{s.subject} {verbs[s.action]}." for s in sources if s.action != "keep"]
+        reasons = [f"{_subject(layout, s)} {verbs[s.action]}." for s in sources if s.action != "keep"]
         reasons += [*faults, *further]
         if not baseline.in_step:
             reasons.append("Some outputs were held back or not delivered last time.")
@@ -169,6 +165,14 @@ def make_plan(
         unused=unused_columns(layout),
         findings=accepting(findings, layout.datasource.accept),
     )
+
+
+def _subject(layout: Layout, planned: SourcePlan) -> str:
+    """A label may be another container's name by now."""
+    if planned.table != MAIN_TABLE:
+        return f"Table `{planned.table}`"
+    source = layout.projections[planned.container].source
+    return f"Container `{source.container}`" + (f" (labelled `{source.label}`)" if source.label else "")
 
 
 def column_changes(before: Sequence[Column], after: Sequence[Column]) -> list[ColumnChange]:
