@@ -32,7 +32,7 @@ def server_folder():
 
 
 @contextmanager
-def postgres():
+def postgres(options=""):
     initdb = program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)).resolve()
     with server_folder() as folder:
 
@@ -42,7 +42,9 @@ def postgres():
 
         port = free_port()
         run("initdb", "--username=etl", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
-        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-F -h 127.0.0.1 -p {port} -k {folder}")
+        run(
+            "pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-F -h 127.0.0.1 -p {port} -k {folder} {options}"
+        )
         try:
             yield f"postgresql+psycopg://etl@127.0.0.1:{port}/postgres"
         finally:

@@ -16,12 +16,16 @@ from builder.model.types.casting import as_text
 from builder.model.types.columns import Column
 from builder.model.wording import listing
 from builder.targets.rows import Rows, content, holds_any, joined
-from builder.targets.sql.session import Session
+from builder.targets.sql.session import ForeignKey, Session, key_error
 
 _OF_TABLE = "table_schema = coalesce(:schema, database()) AND table_name = :table"
 _TRIGGERS = """
 SELECT trigger_name FROM information_schema.triggers
 WHERE event_object_schema = coalesce(:schema, database()) AND event_object_table = :table
+"""
+_FOREIGN_KEYS = """
+SELECT constraint_name, table_name, delete_rule NOT IN ('RESTRICT', 'NO ACTION')
+FROM information_schema.referential_constraints WHERE {} = coalesce(:schema, database()) AND {} = :table
 """
 _STATEMENT_BYTES = 1_000_000
 """Far below any usual `max_allowed_packet`."""
@@ -85,6 +89,9 @@ class Mariadb(Session):
                     found.append(view)
         return sorted(found)
 
+    def foreign_keys_to(self, table: str) -> list[ForeignKey]:
+        return self._foreign_keys(table, "unique_constraint_schema", "referenced_table_name")
+
     def alter(self, table: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
         changes, place = [f"DROP COLUMN {self.name(name)}" for name in before if name not in after], "FIRST"
         for name, kind in after.items():
@@ -104,6 +111,12 @@ class Mariadb(Session):
             raise TargetError(
                 f"The columns of table `{table}` change, so it must be recreated and would lose the trigger "
                 f"{listing([name for (name,) in found])}. Nothing was published. Drop the trigger first."
+            )
+        if keys := self.foreign_keys_to(table) or self._foreign_keys(
+            table, "constraint_schema", "table_name"
+        ):
+            raise key_error(
+                f"The columns of table `{table}` change, so it must be recreated and would lose", keys[0]
             )
         self.require_unused(table, self.lost_columns(before, after := self.typed(columns)))
         self.run(f"CREATE TABLE {self.table(hidden)} LIKE {self.table(table)}")
@@ -125,6 +138,10 @@ class Mariadb(Session):
     def _about(self, table: str, what: str, catalogue: str, order: str = "") -> list[Any]:
         query = f"SELECT {what} FROM information_schema.{catalogue} WHERE {_OF_TABLE} {order}"
         return self.ask(query, schema=self.schema, table=table)
+
+    def _foreign_keys(self, table: str, *sought_in: str) -> list[ForeignKey]:
+        found = self.ask(_FOREIGN_KEYS.format(*sought_in), schema=self.schema, table=table)
+        return [ForeignKey(name, owner, bool(cascades)) for name, owner, cascades in found]
 
     def _discard(self, *temporary: str) -> None:
         self.run(f"DROP TEMPORARY TABLE {', '.join(temporary)}")

@@ -16,7 +16,7 @@ from builder.model.runs.tallies import Tally, combined
 from builder.model.types.columns import Column
 from builder.targets.rows import Rows
 from builder.targets.sql import binary_copy
-from builder.targets.sql.session import Session
+from builder.targets.sql.session import ForeignKey, Session
 
 _COLUMNS = """
 SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
@@ -27,6 +27,10 @@ SELECT DISTINCT rule.ev_class::regclass::text, used.attname FROM pg_depend
 JOIN pg_rewrite rule ON classid = 'pg_rewrite'::regclass AND objid = rule.oid
 LEFT JOIN pg_attribute used ON used.attrelid = refobjid AND used.attnum = refobjsubid
 WHERE refobjid = to_regclass(:table)
+"""
+_FOREIGN_KEYS = """
+SELECT conname, relname, confdeltype NOT IN ('a', 'r') FROM pg_constraint
+JOIN pg_class ON pg_class.oid = conrelid WHERE confrelid = to_regclass(:table) ORDER BY 1
 """
 _INDEX = "hyper_builder_key_"
 _INDEXES = """
@@ -63,6 +67,7 @@ class Postgresql(Session):
     }
 
     def begin(self, lock_seconds: int) -> None:
+        self.run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")  # To see a grant that changes meanwhile.
         self.run(f"SET LOCAL lock_timeout = '{lock_seconds}s'")
         self.run("SET LOCAL client_encoding = 'UTF8'")
         self.run("SET LOCAL extra_float_digits = 3")  # Or different floats could have the same text.
@@ -89,6 +94,9 @@ class Postgresql(Session):
         uses = self.ask(_VIEWS, table=self.table(table))
         return sorted({view for view, column in uses if columns is None or column in columns})
 
+    def foreign_keys_to(self, table: str) -> list[ForeignKey]:
+        return [ForeignKey(*key) for key in self.ask(_FOREIGN_KEYS, table=self.table(table))]
+
     def alter(self, table: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
         self._drop_own(self._indexes(table))  # Their hashes go by the columns' types.
         changes = [f"DROP COLUMN {self.name(name)}" for name in before if name not in after]
@@ -108,7 +116,7 @@ class Postgresql(Session):
         went, coming, came = self._held(gone), self._held(new), self._temporary(columns)
         if gone.count:
             self._make_index(table, columns)
-            self._require_found(table, self._remove(table, went, gone), gone)
+            self._remove_held(table, went, gone)
         insert = f"INSERT INTO {self.table(table)} ({names}) SELECT * FROM {coming} RETURNING {names}"
         self.run(f"WITH moved AS ({insert}) INSERT INTO {came} SELECT * FROM moved")
         due = combined([expected, -earlier, self._tally(went, columns, expected)])

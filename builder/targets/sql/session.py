@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -20,6 +20,14 @@ from builder.targets.rows import Rows
 _TOTALS_PER_QUERY = 200
 _LARGEST_SUM = 1e300
 """A database fails where a float overflows."""
+
+
+class ForeignKey(NamedTuple):
+    name: str
+    table: str
+    """The one that has it."""
+    cascades: bool
+    """Whether its rows go or change when those that they refer to are deleted."""
 
 
 class Session(ABC):
@@ -52,6 +60,10 @@ class Session(ABC):
     @abstractmethod
     def alter(self, table: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
         """Give an empty table other columns, and keep all else about it."""
+
+    def foreign_keys_to(self, table: str) -> list[ForeignKey]:
+        """Those that the database enforces on this connection."""
+        return []
 
     def run(self, statement: str) -> sa.CursorResult[Any]:
         return self.connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
@@ -90,6 +102,7 @@ class Session(ABC):
 
     def empty(self, table: str) -> None:
         """Not by TRUNCATE, after which a reader with an earlier snapshot would find no rows."""
+        self._require_no_cascade(table)
         self.run(f"DELETE FROM {self.table(table)}")
 
     def lost_columns(self, before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
@@ -104,8 +117,11 @@ class Session(ABC):
                 f"would break the view {listing(views)}. The table was left as it is. Change or drop the "
                 "view first."
             )
+        if columns is None and (keys := self.foreign_keys_to(table)):
+            raise key_error(f"The table `{table}` would be removed, which would break", keys[0])
 
     def delete_containers(self, table: str, containers: Sequence[str]) -> None:
+        self._require_no_cascade(table)
         column = Column(name=CONTAINER_ID, type="string")
         held = self._held(Rows(table, [column], len(containers), [pa.record_batch([containers], ["0"])]))
         self.run(self._deletion(self.table(table), self._equals_any(self.table(table), held, [column])))
@@ -113,7 +129,7 @@ class Session(ABC):
 
     def remove(self, table: str, rows: Rows) -> None:
         """Delete one equal row for each of these. Raises `WriteError` if the table lacks any."""
-        self._require_found(table, self._remove(table, held := self._held(rows), rows), rows)
+        self._remove_held(table, held := self._held(rows), rows)
         self._discard(held)
 
     def reconcile(self, table: str, columns: Sequence[Column], expected: Tally) -> None:
@@ -187,9 +203,15 @@ class Session(ABC):
         self._discard(found, uneven)
         return removed
 
-    def _require_found(self, table: str, removed: int, rows: Rows) -> None:
-        if removed != rows.count:
+    def _remove_held(self, table: str, held: str, rows: Rows) -> None:
+        self._require_no_cascade(table)
+        if self._remove(table, held, rows) != rows.count:
             raise WriteError(f"The table `{table}` lacks rows that were published.")
+
+    def _require_no_cascade(self, table: str) -> None:
+        """A row that changes is deleted and inserted, which would not bring back those that refer to it."""
+        if keys := [key for key in self.foreign_keys_to(table) if key.cascades]:
+            raise key_error(f"Deleting rows of `{table}` would delete or change others through", keys[0])
 
     def _identity(self, names: Sequence[str]) -> str:
         """What only rows have in common that are equal in these quoted columns."""
@@ -218,3 +240,10 @@ class Session(ABC):
 
     def _sum(self, column: Column, values: Sequence[Any], wanted: Total) -> str:
         return str(Decimal(values[0]))
+
+
+def key_error(harm: str, key: ForeignKey) -> TargetError:
+    return TargetError(
+        f"{harm} the foreign key `{key.name}` of table `{key.table}`. The table was left as it is. "
+        "Drop the foreign key first."
+    )

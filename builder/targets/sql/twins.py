@@ -30,7 +30,8 @@ SELECT
         WHERE attrelid = own.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
     ARRAY(SELECT refobjid FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = own.oid ORDER BY 1),
     ARRAY(SELECT objid FROM pg_depend WHERE refobjid IN (own.oid, own.reltype) AND deptype <> 'i'),
-    ARRAY(SELECT description FROM pg_description WHERE objoid = own.oid),
+    ARRAY(SELECT description FROM pg_description WHERE objoid IN (own.oid, own.reltype)),
+    (SELECT typacl FROM pg_type WHERE oid = own.reltype),
     ARRAY(SELECT label FROM pg_seclabel WHERE objoid = own.oid)
 FROM pg_class own WHERE oid = to_regclass(:table)
 """

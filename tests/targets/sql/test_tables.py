@@ -5,6 +5,7 @@ from collections import Counter
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
+import psycopg
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
@@ -15,6 +16,7 @@ from builder.targets.sql import target
 from builder.targets.sql.postgresql import Postgresql
 from builder.targets.sql.session import Session
 from builder.targets.sql.twins import Twin
+from tests import databases
 from tests.databases import execute
 from tests.outputs import WAREHOUSE, plain, quoted, read_table
 from tests.pipeline.star import ROWS, edit, frame, star
@@ -234,12 +236,39 @@ def test_a_large_table_is_replaced_by_a_twin_with_the_same_grants(url, rewrite):
         "ALTER TABLE sales OWNER TO pg_monitor",
         "ALTER TABLE sales ENABLE ROW LEVEL SECURITY",
         "ALTER TABLE sales SET (toast.autovacuum_enabled = false)",
+        "COMMENT ON TYPE sales IS 'Mine'",
+        "REVOKE USAGE ON TYPE sales FROM PUBLIC",
+        "CREATE POLICY mine ON sales USING (true)",
+        "CREATE TRIGGER mine BEFORE UPDATE ON sales EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+        "CREATE PUBLICATION mine FOR TABLE sales WITH (publish = 'insert')",
+        "CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';"
+        "CREATE EVENT TRIGGER noting ON sql_drop EXECUTE FUNCTION note()",
         "CREATE TABLE parent (id bigint); ALTER TABLE sales INHERIT parent",
     ],
 )
 def test_a_large_table_stays_if_a_twin_would_differ(url, rewrite, statement):
     execute(url, statement)
     assert not rewrite()
+
+
+@only("postgres")
+def test_a_large_table_stays_while_a_replica_is_connected(url, rewrite):
+    with psycopg.connect(url.replace("+psycopg", ""), replication="true"):
+        assert not rewrite()
+
+
+class TestWithLogicalDecoding:
+    @pytest.fixture
+    def url(self, monkeypatch):
+        with databases.postgres("-c wal_level=logical") as url:
+            monkeypatch.setenv("WAREHOUSE_URL", url)
+            yield url
+
+    def test_a_consumer_learns_that_the_rows_of_a_large_table_went(self, url, rewrite):
+        execute(url, "SELECT pg_create_logical_replication_slot('consumer', 'test_decoding')")
+        assert not rewrite()
+        changes = execute(url, "SELECT data FROM pg_logical_slot_get_changes('consumer', NULL, NULL)")
+        assert str(changes).count("sales: DELETE") == 2
 
 
 @only("postgres")
@@ -269,8 +298,15 @@ def test_a_reader_never_finds_a_large_table_empty(url, rewrite, monkeypatch, mom
         assert reader.exec_driver_sql("SELECT min(id), count(*) FROM sales").one() == (sees, 2)
 
 
+@pytest.fixture
+def strict(url):
+    """By default, a transaction sees the database as it was at its start."""
+    name = url.rpartition("/")[2]
+    execute(url, f"ALTER DATABASE {name} SET default_transaction_isolation = 'repeatable read'")
+
+
 @only("postgres")
-def test_a_grant_that_is_revoked_while_a_twin_is_filled_stays_revoked(url, rewrite, monkeypatch):
+def test_a_grant_that_is_revoked_while_a_twin_is_filled_stays_revoked(url, strict, rewrite, monkeypatch):
     execute(url, "GRANT SELECT ON sales TO PUBLIC")
     fill = Twin.fill
     monkeypatch.setattr(
@@ -322,6 +358,48 @@ def test_a_trigger_that_a_swap_would_lose_is_named(ws, url):
     execute(url, "CREATE TRIGGER noting BEFORE INSERT ON sales FOR EACH ROW SET @seen = 1")
     with pytest.raises(TargetError, match="`noting`"):
         publish(ws, {"id": [1], "amount": [2]}, "sales")
+
+
+def refer(url, rule=""):
+    """The table `notes` gets a row that refers to the first of `sales`."""
+    key = f"CONSTRAINT about FOREIGN KEY (id) REFERENCES sales (id) {rule}"
+    execute(url, "ALTER TABLE sales ADD UNIQUE (id)", f"CREATE TABLE notes (id bigint, {key})")
+    execute(url, "INSERT INTO notes VALUES (0)")
+
+
+@only("postgres", "mariadb")
+@pytest.mark.parametrize("rule", ["CASCADE", "SET NULL"])
+def test_no_row_of_another_table_goes_or_changes_with_ours(ws, url, rule):
+    publish(ws, {"id": range(9), "amount": range(9)}, "sales")
+    refer(url, f"ON DELETE {rule}")
+    ws.containers.merge("rows", pa.table({"id": [0], "amount": [5]}), by=["id"])
+    for full in False, True:
+        with pytest.raises(TargetError, match=r"`about`.*`notes`"):
+            ws.build("sales", full=full)
+    with pytest.raises(TargetError, match="`about`"):
+        ws.datasources.unpublish("sales")
+    assert read_table(url, "notes") == [(0,)]
+
+
+@only("postgres", "mariadb")
+def test_a_plain_foreign_key_lets_other_rows_change(ws, url):
+    publish(ws, {"id": range(9)}, "sales")
+    refer(url)
+    assert publish(ws, {"id": range(8)}, "sales").rows == 8
+
+
+@only("mariadb")
+@pytest.mark.parametrize("own", [False, True])
+def test_a_foreign_key_that_a_swap_would_lose_is_named(ws, url, own):
+    publish(ws, {"id": [0]}, "sales")
+    if own:
+        execute(url, "CREATE TABLE notes (id bigint PRIMARY KEY) SELECT 0 AS id")
+        execute(url, "ALTER TABLE sales ADD CONSTRAINT about FOREIGN KEY (id) REFERENCES notes (id)")
+    else:
+        refer(url)
+    with pytest.raises(TargetError, match="`about`"):
+        publish(ws, {"id": [0], "amount": [2]}, "sales")
+    assert (read_table(url, "sales"), tables(url)) == ([(0,)], {"sales", "notes"})
 
 
 def test_a_table_that_we_did_not_write_needs_overwrite(ws, url):
