@@ -59,7 +59,8 @@ class Drafts(Generic[Content], Operations, ABC):  # `Operations` ends the chain 
         self, seen: Draft[Content], change: Callable[[Draft[Content]], Draft[Content]]
     ) -> Draft[Content]:
         """Change the stored draft, or start one from the version that its owner was looking at."""
-        draft = change(self._own(seen.name) or self._after_renames(seen))
+        seen = self._after_renames(seen)
+        draft = change(self._own(seen.name) or seen)
         self._drafts.save(self._owner, self._actor, draft)
         return draft
 
@@ -101,9 +102,9 @@ class Drafts(Generic[Content], Operations, ABC):  # `Operations` ends the chain 
     def _after_renames(self, seen: Draft[Content]) -> Draft[Content]:
         """A page may have been drawn before a rename, which is no change by somebody else."""
         names = self._store.names
-        for number in reversed(range(names.history.number if self._is_overtaken(seen) else 0)):
+        for number in reversed(range(names.history.number if seen.saved and self._is_overtaken(seen) else 0)):
             if (renamed := names.since(number).of(seen)) != seen and not self._is_overtaken(renamed):
-                return self._own(renamed.name) or renamed
+                return renamed
         return seen
 
     def _is_overtaken(self, draft: Draft[Content]) -> bool:

@@ -133,3 +133,14 @@ def test_a_datasource_with_the_name_that_another_gave_up_leaves_its_output_alone
     assert ws.plan("Spend").kind == "unchanged"
     ws.datasources.delete("Spend")
     assert ws.build("Media").rows == 4
+
+
+def test_an_edit_from_before_a_swap_reaches_the_draft_that_was_on_the_screen(ws):
+    ws.datasources.save(media(ws).replace(name="Other", description="The other"))
+    drafts = ws.drafts("somebody")
+    drafts.edit(drafts.open("Other"), lambda old: old.replace(approval=True))
+    seen = drafts.open("Media")
+    for old, new in ("Media", "Third"), ("Other", "Media"):
+        ws.datasources.rename(old, new)
+    drafts.edit(seen, lambda old: old.replace(drop_empty=True))
+    assert [drafts.open(name).present.drop_empty for name in ("Third", "Media")] == [True, False]
