@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from builder.model.types.arrow import arrow_schema, without_idle_words
 from builder.model.types.columns import Column
 from builder.targets.formats.base import FileFormat
+from builder.targets.formats.parquet_joining import join
 from builder.targets.rows import Rows
 
 _CELLS_PER_ROW_GROUP = 2_000_000
@@ -22,20 +23,11 @@ class Parquet(FileFormat):
 
     def write(self, file: Path, tables: Sequence[Rows]) -> None:
         [rows] = tables
-        chunks = rows.encoded(_compact, _CELLS_PER_ROW_GROUP, dictionaries=True)
-        chunk = next(chunks, None)
-        schema = chunk.schema if chunk else arrow_schema(rows.columns)
-        with pq.ParquetWriter(
-            file,
-            schema,
-            use_dictionary=_repeating(chunk) if chunk else False,
-            store_schema=False,  # Or readers would take encoded text for categories.
-            write_batch_size=_ROWS_PER_PAGE,
-            max_rows_per_page=_ROWS_PER_PAGE,
-        ) as writer:
-            while chunk:
-                writer.write_batch(chunk.cast(schema))
-                chunk = next(chunks, None)
+        if not rows.count:
+            pq.write_table(arrow_schema(rows.columns).empty_table(), file, store_schema=False)
+            return
+        with file.open("wb") as sink:
+            join(rows.encoded(_encoded, _CELLS_PER_ROW_GROUP, dictionaries=True), sink)
 
     def read_back(
         self, file: Path, number: int, columns: Sequence[Column], wanted: Sequence[int]
@@ -47,9 +39,17 @@ class Parquet(FileFormat):
                 yield from (batch.columns for batch in table.to_batches())
 
 
-def _compact(chunk: pa.RecordBatch, before: int) -> pa.RecordBatch:
-    """A dictionary goes into the file as it is."""
-    return pa.record_batch(list(map(without_idle_words, chunk.columns)), chunk.schema.names)
+def _encoded(chunk: pa.RecordBatch, before: int) -> pa.Buffer:
+    """A file of one row group. A dictionary goes into it as it is."""
+    pq.write_table(
+        pa.table(list(map(without_idle_words, chunk.columns)), chunk.schema.names),
+        sink := pa.BufferOutputStream(),
+        use_dictionary=_repeating(chunk),
+        store_schema=False,  # Or readers would take encoded text for categories.
+        write_batch_size=_ROWS_PER_PAGE,
+        max_rows_per_page=_ROWS_PER_PAGE,
+    )
+    return sink.getvalue()
 
 
 def _repeating(chunk: pa.RecordBatch) -> list[str]:

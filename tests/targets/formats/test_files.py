@@ -1,5 +1,6 @@
 """CSV, Excel and Parquet outputs, read back as their users would."""
 
+import io
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -20,6 +21,7 @@ from builder.store.containers import parts
 from builder.targets.formats import parquet_files, workbooks
 from builder.targets.formats.csv_files import Csv
 from builder.targets.formats.csv_lines import Lines
+from builder.targets.formats.parquet_joining import join
 from tests.outputs import FILES, plain, read_file
 from tests.pipeline.star import ROWS, edit, frame, star
 from tests.support import media
@@ -156,6 +158,18 @@ def test_text_may_repeat_in_some_parts_and_not_in_others(ws, monkeypatch, format
     texts = ["a,b", None] * 10 + ["c"] * 10 + [f"text {n}" for n in range(20)] + [None] * 30 + ["d", ""] * 7
     file = built(ws, pa.table({"Text": texts, "Row": range(len(texts))}), format=format).path
     assert [row[0] or None for row in read_file(file)[1]] == [text or None for text in texts]
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_row_groups_that_were_encoded_apart_make_the_file_that_one_writer_would(copies, tmp_path):
+    table = pa.table({f"{name} {n}": AWKWARD[name] for n in range(copies) for name in AWKWARD.column_names})
+    groups, options = [table[n % 5 :] for n in range(20)], {"use_dictionary": table.column_names[::2]}
+    with pq.ParquetWriter(whole := tmp_path / "whole", table.schema, **options) as writer:
+        for number, group in enumerate(groups):
+            writer.write_table(group)
+            pq.write_table(group, tmp_path / str(number), **options)
+    join((pa.py_buffer((tmp_path / str(n)).read_bytes()) for n in range(len(groups))), sink := io.BytesIO())
+    assert sink.getvalue() == whole.read_bytes()
 
 
 def test_a_parquet_file_has_plain_text_and_no_trace_of_rows_that_were_left_out(ws):
