@@ -5,6 +5,7 @@ import stat
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from builder.model.errors import TransientError
 
 _LARGE_BYTES = 10_000_000
 _FREED_AFTER_SECONDS = 0.1
+_FLUSH_EVERY_SECONDS = 0.05
 _PAUSES = (0.1, 0.2, 0.5, 1, 1, 0)
 PRIVATE = 0o600
 
@@ -53,6 +55,25 @@ def writing(file: Path, hidden: Path | None = None) -> Iterator[None]:
 def flush(file: Path) -> None:
     with file.open("r+b") as handle:
         os.fsync(handle.fileno())
+
+
+@contextmanager
+def flushed_meanwhile(file: Path) -> Iterator[None]:
+    """While a file is being written, so that little is left for the flush before it is published."""
+    written = threading.Event()
+
+    def keep_flushing() -> None:
+        while not written.wait(_FLUSH_EVERY_SECONDS):
+            with suppress(FileNotFoundError):
+                flush(file)
+
+    with ThreadPoolExecutor(1) as beside:
+        flushing = beside.submit(keep_flushing)
+        try:
+            yield
+        finally:
+            written.set()
+        flushing.result()  # The system reports a failed write only once.
 
 
 @contextmanager
