@@ -143,6 +143,15 @@ def offsets(texts: pa.Array) -> np.ndarray:
     return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
 
 
+def stored(cells: pa.Array) -> np.ndarray:
+    """The bits of numbers or dates as integers, without a copy. Those of NULLs mean nothing."""
+    step = 2 if pa.types.is_decimal128(cells.type) else 1  # Its 18 digits lie in the lower half.
+    bits = np.frombuffer(
+        cells.buffers()[1], f"<i{cells.type.byte_width // step}", step * (cells.offset + len(cells))
+    )
+    return bits[step * cells.offset :: step]
+
+
 def holds_any(texts: pa.Array, marks: Iterable[str]) -> bool:
     """A quick look, by which most columns are spared a search cell by cell."""
     data = content(texts).to_pybytes()

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from builder.model.display import FORMULA, FORMULA_STARTS
 from builder.model.types.casting import as_text
 from builder.model.types.columns import DecimalMark
-from builder.targets.rows import content, holds_any, joined, offsets
+from builder.targets.rows import content, holds_any, joined, offsets, stored
 
 _MOST_PLACES = 4
 _LARGEST_AMOUNT = 10 ** (15 - _MOST_PLACES)
@@ -90,8 +90,8 @@ class Lines:
         starts, quoted = (edges := offsets(texts))[:-1] - edges[0], _numbers(pc.binary_length(texts), 1) == 0
         if marks := [mark for mark in f'"\r\n{self._delimiter}'.encode() if mark in written]:
             quoted |= np.logical_or.reduceat(np.any([letters == mark for mark in marks], axis=0), starts)
-        opening = quoted.view(np.int8)
-        if guarded and np.isin(letters[starts], list(f"'{FORMULA_STARTS}".encode())).any():
+        opening, firsts = quoted.view(np.int8), letters.take(starts).tobytes()
+        if guarded and any(mark in firsts for mark in f"'{FORMULA_STARTS}".encode()):
             opening = opening + 2 * _numbers(pc.match_substring_regex(texts, f"^{FORMULA.pattern}"))
         if not opening.any():
             return [_Piece(texts)]
@@ -152,8 +152,8 @@ def _amounts(cells: pa.Array, mark: str) -> list[_Piece] | None:
 def _units(cells: pa.Array) -> tuple[np.ndarray, int] | None:
     """The numbers in units of their last decimal place, and which place that is."""
     if pa.types.is_decimal(cells.type):
-        units = cells.cast(pa.decimal64(cells.type.precision, places := cells.type.scale)).view(pa.int64())
-        return (_numbers(units), places) if places <= _MOST_PLACES else None
+        places = cells.type.scale
+        return (stored(cells) * _numbers(cells.is_valid()), places) if places <= _MOST_PLACES else None
     if np.abs(numbers := _numbers(cells)).max() < _LARGEST_AMOUNT:
         for places in 2, _MOST_PLACES:
             if np.array_equal((units := np.rint(numbers * 10**places)) / 10**places, numbers):

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from builder.targets.rows import content
+from builder.targets.rows import content, stored
 
 HEADER, TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 _NULL = b"\xff" * 4
@@ -39,22 +39,16 @@ def _pieces(cells: pa.Array) -> list[pa.Array]:
 
 def _values(cells: pa.Array) -> np.ndarray:
     """With the most significant byte first. Those of NULLs mean nothing."""
-
-    def stored(kind: str, step: int = 1) -> np.ndarray:
-        return np.frombuffer(cells.buffers()[1], kind, step * (cells.offset + len(cells)))[::step][
-            cells.offset :
-        ]
-
     kind = cells.type
     if pa.types.is_boolean(kind):
         return np.asarray(cells.fill_null(False).cast(pa.uint8()))
-    if pa.types.is_decimal(kind):  # Its 18 digits lie in the lower half.
-        return _numerics(stored("<i8", 2), kind.scale)
+    if pa.types.is_decimal(kind):
+        return _numerics(stored(cells), kind.scale)
     if pa.types.is_date(kind):
-        return (stored("<i4") - _DAYS_TO_2000).astype(">i4")
+        return (stored(cells) - _DAYS_TO_2000).astype(">i4")
     if pa.types.is_timestamp(kind):
-        return (stored("<i8") - _DAYS_TO_2000 * 86_400_000_000).astype(">i8")
-    return stored("<i8").astype(">i8")  # Also the bits of a float.
+        return (stored(cells) - _DAYS_TO_2000 * 86_400_000_000).astype(">i8")
+    return stored(cells).astype(">i8")  # Also the bits of a float.
 
 
 def _numerics(units: np.ndarray, scale: int) -> np.ndarray:
