@@ -373,8 +373,8 @@ LOOKUP_REPEATS = Code(
 )
 LETTER_CASE = Code(
     "letter-case",
-    "A note: a dimension has values that differ only in letter case, such as `North` and `NORTH`. They stay "
-    "apart, although Tableau's own extracts often treat them as one.",
+    "A note: a dimension of a Tableau datasource has values that differ only in letter case, such as "
+    "`North` and `NORTH`. They stay apart, although Tableau's own extracts often treat them as one.",
 )
 CALCULATION_LEFT_OUT = Code(
     "calculation-left-out", "A note that a rollback leaves out a calculation which needs a newer column."

@@ -59,6 +59,10 @@ def is_hyper(runtime: Runtime, destination: Destination) -> bool:
     return destination.format == "hyper" and not in_database
 
 
+def has_hyper(runtime: Runtime, datasource: Datasource) -> bool:
+    return any(is_hyper(runtime, destination) for destination in datasource.destinations)
+
+
 def unsecured(runtime: Runtime, datasource: Datasource) -> Iterator[str]:
     if not datasource.secures_rows or UNSECURED_DESTINATION.name in datasource.accept:
         return

@@ -3,8 +3,9 @@
 import pandas as pd
 import pytest
 
-from builder import Datasource, Field, Source
+from builder import Datasource, Destination, Field, Source
 from builder.model.definitions.metrics import with_fix
+from builder.store.containers import parts
 from tests.support import media, rows_of, spend
 
 LOOKUP = {"lookup": "targets", "on": {"Month": "Period"}}
@@ -78,3 +79,21 @@ def test_a_spelling_that_has_gone_or_is_mapped_is_not_noted(ws):
     ws.mappings.set("brands", {"Acme": "Acme", "BOLT": "Bolt", "Bolt": "Bolt"})
     ws.datasources.save(datasource.replace(mappings={"Brand": "brands"}))
     assert not noted(ws.build("Media"), "letter-case")
+
+
+def test_letter_case_is_noted_in_any_group_of_text_that_hardly_repeats(ws, monkeypatch):
+    monkeypatch.setattr(parts, "_MOST_ENCODED_BYTES", 0)
+    ws.containers.put(
+        "rows", pd.DataFrame({"Group": [*"aab"], "Brand": ["Bolt", "BOLT", "Acme"], "Units": 1})
+    )
+    source = Source(container="rows", dimensions=["Group", "Brand"], metrics="*")
+    ws.datasources.save(Datasource(name="Rows", sources=[source], split_by="Group"))
+    assert noted(ws.build("Rows"), "letter-case")
+
+
+def test_letter_case_is_noted_only_where_tableau_gets_the_rows(ws):
+    datasource = media(ws, format="csv")
+    ws.containers.append("radio", spend(("BOLT", 5, 6)))
+    assert not noted(ws.build("Media"), "letter-case")
+    ws.datasources.save(datasource.replace(also=[Destination(format="hyper")]))
+    assert noted(ws.build("Media"), "letter-case")

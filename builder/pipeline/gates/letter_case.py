@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ from builder.model.findings import MOST_EXAMPLES, Finding
 from builder.model.wording import count, listing
 from builder.pipeline import keys
 from builder.pipeline.candidate import Candidate
+from builder.pipeline.destinations import has_hyper
 from builder.pipeline.staging.slices import Slice
 
 _MOST_VALUES = 50_000
@@ -25,29 +27,32 @@ _NO_VALUES = pa.array([], pa.string())
 
 def checked(candidate: Candidate) -> tuple[Candidate, list[Finding]]:
     """The candidate with the values that its manifest is to remember, and a note for each such column."""
-    tables, findings = {}, []
+    runtime, live = candidate.attempt.runtime, candidate.planned.live
+    if not has_hyper(runtime, candidate.datasource):
+        return candidate, []
+    tables, findings, is_first = {}, [], not (live and has_hyper(runtime, live.inputs.datasource))
     for name, table in candidate.tables.items():
         known = table.base.tables[MAIN_TABLE].values if table.base else {}
         texts = [c for c in table.stage.layout.having("dimension", "variable") if c.type == "string"]
-        values = {}
-        for column, arrived in _arrived(table, [] if name == ENTITLEMENTS else texts).items():
+        values, new = {}, [*chain(*table.stage.slices().values())] if is_first else table.added
+        for column, arrived in _arrived(table, new, [] if name == ENTITLEMENTS else texts).items():
             earlier = pa.array(known.get(column, []), pa.string())
             present = pc.unique(pa.concat_arrays([earlier, arrived]))
             if _twins(present) > _twins(earlier):
                 # Both lists may have values that no row has.
                 present = pc.unique(keys.counted(table.stage, [column])["0"]).drop_null()
                 findings += _notes(table.stage.layout.column(column), present)
-            if column in known or not table.base:
+            if column in known or is_first or not table.base:
                 values[column] = present
         tables[name] = replace(table, values=_remembered(values))
     main = tables.pop(MAIN_TABLE)
     return replace(main, related=tables), findings
 
 
-def _arrived(table: Candidate, columns: list[OutputColumn]) -> dict[str, pa.Array]:
-    """The values in the dictionaries of the staged files, for the columns that have few."""
+def _arrived(table: Candidate, new: list[Slice], columns: list[OutputColumn]) -> dict[str, pa.Array]:
+    """The values in the staged files, for the columns that have few."""
     layout, found = table.stage.layout, {column.name: _NO_VALUES for column in columns}
-    slices = list({slice_.file: slice_ for slice_ in table.added}.values())
+    slices = list({slice_.file: slice_ for slice_ in new}.values())
     for some in slices[:1], slices[1:]:  # The first rules out most columns that have too many.
         read = partial(_values, [layout.position(name) for name in found])
         files = table.attempt.each(read, some) if found and some else []
@@ -64,7 +69,7 @@ def _values(positions: list[int], slice_: Slice) -> list[pa.Array]:
         chunks = [chunk.dictionary if pa.types.is_dictionary(chunk.type) else chunk for chunk in cells.chunks]
         return pc.unique(pa.chunked_array(chunks, pa.string()))[: _MOST_VALUES + 1]
 
-    return list(map(of, slice_.read(positions).columns))
+    return list(map(of, slice_.read(positions, whole_file=True).columns))
 
 
 def _twins(values: pa.Array) -> int:

@@ -183,7 +183,9 @@ def _present_with(stage: Stage, name: str, key: list[OutputColumn], keys: pa.Rec
     def search(parts: list[Part]) -> pa.Table | None:
         if sum(sizes) > most:
             return None
-        cells = pa.concat_tables(shaper.read(stage.attempt.store, part) for part in parts).combine_chunks()
+        read = [shaper.read(stage.attempt.store, part) for part in parts]
+        alike = all(each.schema == read[0].schema for each in read)
+        cells = pa.concat_tables(read if alike else map(decoded, read)).combine_chunks()
         found = decoded(cells.filter(_has_key(stage, name, cells, key, keys)))
         sizes.append(len(found))
         return found

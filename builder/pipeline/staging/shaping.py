@@ -18,7 +18,7 @@ from builder.store import Store
 
 
 class Shaper:
-    """Shapes the parts of one container. Output columns are named by position, and text stays encoded."""
+    """Shapes the parts of one container. Output columns are named by position, and text may be encoded."""
 
     def __init__(self, snapshot: Snapshot, projection: Projection) -> None:
         self._snapshot, self._layout, self._projection = snapshot, snapshot.layout, projection
@@ -44,11 +44,10 @@ class Shaper:
 
     def batches(self, cells: pa.Table, first_row: int, report: CellReport) -> Iterator[pa.RecordBatch]:
         """`first_row` is how many of the container's rows come before these."""
-        plan, columns = self._plan(), self._layout.columns
+        plan = self._plan()
         for rows in cells.to_batches(plan.batch_rows):
             batch = Batch.of(rows, first_row, report)
-            made = zip(columns, plan.run(batch), strict=True)
-            arrays = [each if column.role == "values" else encoded(each) for column, each in made]
+            arrays = plan.run(batch)
             yield pa.RecordBatch.from_arrays(arrays, [str(position) for position in range(len(arrays))])
             if not first_row:
                 report.sums += self._sums(batch)

@@ -35,11 +35,12 @@ class Slice(Frozen):
     nulls: list[int]
     """The columns that hold NULL."""
 
-    def read(self, positions: Sequence[int] | None = None) -> pa.Table:
-        """Text stays dictionary-encoded."""
+    def read(self, positions: Sequence[int] | None = None, *, whole_file: bool = False) -> pa.Table:
+        """Text may be dictionary-encoded."""
         names = None if positions is None else [str(position) for position in positions]
         if self.file.suffix == ARROW:
-            rows = read_arrow(self.file).slice(self.start or 0, self.tally.rows)
+            rows = read_arrow(self.file)
+            rows = rows if whole_file else rows.slice(self.start or 0, self.tally.rows)
             return rows if names is None else rows.select(names)
         encoded = names or pq.read_schema(self.file).names
         with pq.ParquetFile(self.file, read_dictionary=encoded) as file:

@@ -23,7 +23,7 @@ from builder.model.types.casting import as_text
 from builder.model.types.columns import NUMERIC, BadCell
 from builder.model.wording import count, listing
 from builder.pipeline.attempt import Attempt
-from builder.pipeline.destinations import is_hyper
+from builder.pipeline.destinations import has_hyper
 from builder.pipeline.planning import Snapshot
 from builder.pipeline.staging.shaping import Shaper
 from builder.pipeline.staging.slices import Slice, row_hashes, totals, write_arrow, write_parquet
@@ -48,8 +48,7 @@ class Stage:
         self._groups: set[str] = set()
         self.shapers = {name: Shaper(snapshot, p) for name, p in self.layout.projections.items()}
         self._fingerprint = snapshot.inputs.rows_fingerprint
-        destinations = snapshot.inputs.datasource.destinations
-        self._for_hyper = any(is_hyper(attempt.runtime, each) for each in destinations)
+        self._for_hyper = has_hyper(attempt.runtime, snapshot.inputs.datasource)
         """Hyper reads Parquet. Arrow files cost next to nothing to write and to read."""
 
     def load(self, skip: Mapping[str, int] | None = None) -> None:

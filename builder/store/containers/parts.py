@@ -27,6 +27,8 @@ PART_BYTES = 32 * 2**20
 LEAST_EDITED_BYTES = 8_192
 """A smaller file is written afresh, since an edit would save next to nothing."""
 
+_MOST_ENCODED_BYTES = 2**20 + 2 * PART_ROWS
+"""Of a column's dictionary and indices. Arrow stores the rest plainly once a dictionary has a megabyte."""
 _MOST_COPIED = 4096
 """Rows that are gone and still copied into an edit, so that a difference need not read the whole part."""
 _MOST_DIFFERENCE_BYTES = 15 * 2**20
@@ -139,7 +141,10 @@ class Parts:
     def read(
         self, part: Part, positions: Sequence[int] | None = None, encoded: Collection[int] = ()
     ) -> pa.Table:
-        """A part's rows: these columns, named by position. Those in `encoded` stay dictionary-encoded."""
+        """A part's rows: these columns, named by position.
+
+        Those in `encoded` stay dictionary-encoded, if the part's first file has them so.
+        """
         rows, numbers = self._gather([part], positions, encoded)
         if part.base is None:
             return rows
@@ -200,7 +205,9 @@ class Parts:
         files = list({file.id: file for part in parts for file in part.files}.values())
         tables: list[pa.Table] = []
         numbers: dict[str, np.ndarray] = {}
-        for file, content in zip(files, self._files.load(files), strict=True):
+        contents = self._files.load(files)
+        encoded = encoded and _in_dictionaries(_opened(contents[0]), encoded)
+        for file, content in zip(files, contents, strict=True):
             opened, first = _opened(content, encoded), sum(table.num_rows for table in tables)
             if file.base:
                 edit = _edit(opened, positions)
@@ -238,6 +245,12 @@ def _bounds(rows: pa.Table) -> dict[int, tuple[int, int]]:
 
 def _opened(content: bytes, encoded: Collection[int] = ()) -> pq.ParquetFile:
     return pq.ParquetFile(pa.py_buffer(content), read_dictionary=[str(n) for n in encoded])
+
+
+def _in_dictionaries(file: pq.ParquetFile, positions: Collection[int]) -> list[int]:
+    """The others hardly repeat, and reading them as dictionaries would hash each of their cells."""
+    stored = file.metadata.row_group(0)
+    return [n for n in positions if stored.column(n).total_uncompressed_size <= _MOST_ENCODED_BYTES]
 
 
 def _columns(file: pq.ParquetFile, positions: Sequence[int] | None) -> pa.Table:
