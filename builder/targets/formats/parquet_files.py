@@ -54,6 +54,5 @@ def _encoded(chunk: pa.RecordBatch, before: int) -> pa.Buffer:
 
 def _repeating(chunk: pa.RecordBatch) -> list[str]:
     """A dictionary of values that seldom repeat takes long to build, and is then given up."""
-    sample = chunk[:_SAMPLED_ROWS]
-    columns = zip(sample.schema.names, sample.columns, strict=True)
-    return [name for name, cells in columns if len(cells.unique()) <= 0.9 * len(sample)]
+    samples = {name: chunk[name][:_SAMPLED_ROWS].drop_null() for name in chunk.schema.names}
+    return [name for name, cells in samples.items() if len(cells.unique()) <= 0.9 * len(cells)]
