@@ -64,8 +64,7 @@ def flushed_meanwhile(file: Path) -> Iterator[None]:
 
     def keep_flushing() -> None:
         while not written.wait(_FLUSH_EVERY_SECONDS):
-            with suppress(FileNotFoundError):
-                flush(file)
+            flush(file)
 
     with ThreadPoolExecutor(1) as beside:
         flushing = beside.submit(keep_flushing)

@@ -13,7 +13,7 @@ from builder.model.runs.tallies import Tally, combined
 from builder.model.runs.totals import total
 from builder.model.types.columns import Column
 from builder.targets.base import Writer, further_files
-from builder.targets.files import flush, flushed_meanwhile
+from builder.targets.files import flush
 from builder.targets.formats.base import FileFormat
 from builder.targets.rows import positions_of, shown_columns, staged_rows
 
@@ -40,8 +40,7 @@ class TableWriter(Writer):
         for own, names in files.items():
             own.parent.mkdir(exist_ok=True)
             held = [tables[name] for name in names]
-            with flushed_meanwhile(own):
-                self._format.write(own, [staged_rows(t, t.insert, self._check) for t in held])
+            self._format.write(own, [staged_rows(t, t.insert, self._check) for t in held])
 
     def tally(
         self, file: Path, table: str, summed: Sequence[Column], containers: Collection[str], *, whole: bool

@@ -10,6 +10,7 @@ from pyarrow import csv
 from builder.model.types.arrow import arrow_type
 from builder.model.types.columns import NUMERIC, Column, DecimalMark
 from builder.settings.threads import in_threads
+from builder.targets.files import flushed_meanwhile
 from builder.targets.formats.base import FileFormat
 from builder.targets.formats.csv_lines import Lines
 from builder.targets.rows import Rows
@@ -25,7 +26,7 @@ class Csv(FileFormat):
 
     def write(self, file: Path, tables: Sequence[Rows]) -> None:
         [rows] = tables
-        with file.open("wb") as sink:
+        with file.open("wb") as sink, flushed_meanwhile(file):
             sink.write(codecs.BOM_UTF8)
             self._sizes[file] = list(map(sink.write, self.blocks(rows)))
 
