@@ -65,7 +65,10 @@ class Scenario:
     """Two containers and a datasource, beside plain lists that say what they should hold."""
 
     def __init__(self, ws, server, database, options, types, first):
-        """With the URL of a `database`, it is also written there and in every format."""
+        """With the URL of a `database`, it is also written there and in every format.
+
+        With the option `apart`, a second datasource does that, whose rows are not staged for Hyper.
+        """
         self.database = database
         self.ws, self.server, self.on, self.mapping = ws, server, set(options), {}
         if "bare" in self.on:  # No dimensions at all.
@@ -136,15 +139,20 @@ class Scenario:
             complete_deadline_hours=1e-12 if "gated" in self.on else None,
             **GATES if "gated" in self.on else {},
         )
+        apart = []
+        if self.database and "apart" in self.on:
+            self.ws.datasources.save(datasource.replace(name="Apart").with_destinations(datasource.also))
+            datasource, apart = datasource.replace(also=[]), [self.ws.build("Apart", full=full)]
         self.ws.datasources.save(datasource)
         run, expected = self.ws.build("Media", full=full), Counter(self.model())
         assert run.status == "published"
         self.published = self.read(run)
         assert Counter(map(plain, self.published.elements())) == expected and run.rows == expected.total()
         if self.database:
-            self.require_same_everywhere(run)
+            self.require_same_everywhere([output for each in (run, *apart) for output in each.outputs])
         # A wrong patch would be mended by these, and go unnoticed.
-        assert not [line for line in run.log if "not as it was published" in line or "whole file" in line]
+        log = [line for each in (run, *apart) for line in each.log]
+        assert not [line for line in log if "not as it was published" in line or "whole file" in line]
         return run
 
     def model(self):
@@ -166,10 +174,10 @@ class Scenario:
         assert "split" not in self.on or all(len({row[0] for row in rows}) <= 1 for rows in found)
         return sum(found, Counter())
 
-    def require_same_everywhere(self, run):
-        for own in (output for output in run.outputs if output.place.endswith(".hyper")):
+    def require_same_everywhere(self, published):
+        for own in (output for output in published if output.place.endswith(".hyper")):
             header, rows = outputs.read_file(own.path)
-            others = [each for each in run.outputs if each.group == own.group and each is not own]
+            others = [each for each in published if each.group == own.group and each is not own]
             assert len(others) == 4
             for other in others:
                 assert alike(outputs.read(other, self.database, header)) == alike(rows), other
@@ -214,7 +222,7 @@ def test_a_patch_equals_a_full_build(start, monkeypatch, seed):
     options = [option for option in OPTIONS if dice.random() < (0.5 if option in OPTIONS[:4] else 0.2)]
     scenario = start(
         {0: "tableau", 4: DATABASES[seed % 3]}.get(seed % 5, "folder"),
-        options,
+        options + ["apart"] * (seed % 4 < 2),
         types,
         first,
     )
