@@ -40,6 +40,10 @@ def publish(
         str | None,
         option("The file format for a folder target: hyper, csv, xlsx or parquet.", "--as", metavar="FORMAT"),
     ] = None,
+    output_table: Annotated[
+        str | None,
+        option("The table for a database target. Default: the name.", "--as-table", metavar="TABLE"),
+    ] = None,
     overwrite: Annotated[
         bool, option("Overwrite an existing output that this datasource did not publish.", "--overwrite")
     ] = False,
@@ -50,7 +54,7 @@ def publish(
 
     Exits with 3 if a question or another gate holds it.
     """
-    given = {"format": output_format, "overwrite": overwrite, "accept": accept}
+    given = {"format": output_format, "table": output_table, "overwrite": overwrite, "accept": accept}
     fields = {field: value for field, value in given.items() if value}
     _conclude(workspace().publish(data_of(file), name, target, read_options=options, **fields))
 

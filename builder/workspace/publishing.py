@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from builder.model.definitions.datasource import Datasource
+from builder.model.definitions.destination import Destination
 from builder.model.editing.roles import of_all_columns
 from builder.model.errors import ConflictError, DefinitionError
 from builder.model.reading import ReadOptions
@@ -34,7 +35,8 @@ def publish(
             f"The container `{name}` is used by {listing(users)}, and these rows would replace its own. "
             "Nothing was stored. Choose another name, or use `put` to replace them."
         )
-    datasource = Datasource(**(dict(saved) if saved else {"name": name, "sources": []}) | dict(fields))
+    kept = dict(_redirected(ws, saved, fields)) if saved else {"name": name, "sources": []}
+    datasource = Datasource(**kept | dict(fields))
     if problems := list(destinations.problems(ws.runtime, datasource)):
         raise DefinitionError(*problems)
     container = ws.containers.load(name, data, ReadOptions(**read_options), accept=fields.get("accept"))
@@ -44,3 +46,13 @@ def publish(
     if datasource != saved:
         ws.datasources.save(datasource)
     return ws.build(name)
+
+
+def _redirected(ws: "Workspace", saved: Datasource, fields: Mapping[str, Any]) -> Datasource:
+    """Without the options of an earlier call that the new target or format does not take."""
+    own, *others = saved.destinations
+    if fields.get("format", own.format) != own.format:
+        own = Destination(target=own.target)
+    if (target := fields.get("target", own.target)) in ws.settings.target_names:
+        own = destinations.moved(ws.settings, own, target)
+    return saved.with_destinations([own, *others])

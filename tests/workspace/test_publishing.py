@@ -5,7 +5,7 @@ import pytest
 
 from builder import BuilderError, QuestionWarning
 from tests.flows.drawing import node, sales_flow
-from tests.outputs import plain, read_file
+from tests.outputs import WAREHOUSE, plain, read_file, read_table
 from tests.support import cli, media, rows_of, spend
 
 FRAME = pd.DataFrame({"Id": [1, 2], "Amount": [20, 35], "Shop": ["Leeds", "Bath"]})
@@ -23,6 +23,18 @@ def test_fields_are_remembered_and_a_file_keeps_the_order_of_columns(connect, tm
     ws.publish(FRAME, "Sales", "share", format="csv", split_by="Shop")
     ws.publish(FRAME.assign(Amount=[1, 2]), "Sales", separator=";")
     assert read_file(tmp_path / "Sales" / "Bath.csv", delimiter=";") == (list(FRAME), [("2", "2", "Bath")])
+
+
+def test_options_are_forgotten_where_another_target_or_format_does_not_take_them(
+    connect, sqlite_url, monkeypatch
+):
+    monkeypatch.setenv("WAREHOUSE_URL", sqlite_url)
+    ws = connect(WAREHOUSE)
+    file = ws.publish(FRAME, "Sales", format="csv", decimal=",").path
+    assert ws.publish(FRAME, "Sales", format="xlsx").path.name == "Sales.xlsx"
+    cli("publish", file, "Sales", "--target", "warehouse", "--as-table", "fact")
+    assert len(read_table(sqlite_url, "fact")) == 2
+    assert ws.publish(FRAME, "Sales", "local").path.name == "Sales.hyper"
 
 
 @pytest.mark.parametrize(
