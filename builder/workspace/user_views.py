@@ -33,7 +33,7 @@ from builder.recipes.work_folder import conditions_of
 from builder.runtime.runtime import Runtime
 from builder.settings.machine import scratch_folder
 from builder.store import Store
-from builder.workspace.containers.frames import output_frame
+from builder.workspace.containers.frames import output_frame, require_row_limit
 
 _NUMBER = "number"
 """Of a row in the main table."""
@@ -66,6 +66,7 @@ class UserView:
 
 def view_as(runtime: Runtime, snapshot: Snapshot, user: str, groups: Sequence[str], most: int) -> UserView:
     """A row of the main table is seen if the filter holds for it together with any of its partners."""
+    require_row_limit(most)
     main, store = snapshot.layout, runtime.store
     if not main.datasource.secures_rows:
         raise DefinitionError(

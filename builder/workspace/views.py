@@ -33,7 +33,7 @@ from builder.runtime.runtime import Runtime
 from builder.settings.machine import scratch_folder
 from builder.workspace import table_previews
 from builder.workspace.access.operations import Operations, Secured, operation, sees_all_rows
-from builder.workspace.containers.frames import to_frame
+from builder.workspace.containers.frames import require_row_limit, to_frame
 
 MOST_LABELS = 36
 _LARGEST_COPIED_BYTES = 100 * 2**20
@@ -135,6 +135,7 @@ class Views(Operations):
     @operation("viewer", rows="datasource")
     def preview(self, snapshot: Snapshot, rows: int) -> Preview:
         """The first rows, made by the code that stages them. Bad values are NULL, with a few warnings."""
+        require_row_limit(rows)
         layout, found = snapshot.layout, []
         filled = [name for name, projection in layout.projections.items() if projection.container.parts]
         heads = dict.fromkeys(layout.projections, arrow_schema(layout.columns).empty_table())

@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
-from numbers import Integral
 from typing import Any, cast
 
 import pandas as pd
@@ -22,7 +21,7 @@ from builder.model.containers.container import Container
 from builder.model.containers.links import CollectionLink
 from builder.model.definitions.containers import Retention
 from builder.model.display import Listing
-from builder.model.errors import BuilderError, ConflictError
+from builder.model.errors import ConflictError
 from builder.model.findings import Finding
 from builder.model.reading import ReadOptions
 from builder.model.recipes.flows import FlowReport, ImportedFlow
@@ -36,7 +35,7 @@ from builder.workspace.access import trail
 from builder.workspace.access.operations import Operations, operation
 from builder.workspace.containers import upload_previews
 from builder.workspace.containers.downloading import Downloading
-from builder.workspace.containers.frames import Codes, to_frame
+from builder.workspace.containers.frames import Codes, require_row_limit, to_frame
 from builder.workspace.containers.linking import Linking
 from builder.workspace.containers.recipes import Recipes
 from builder.workspace.containers.uploading import Uploading
@@ -183,8 +182,7 @@ class Containers(Uploading, Downloading, Linking, Operations):
         rows: int | None = None,
     ) -> pd.DataFrame:
         """A container as a pandas frame, or its first `rows`. `at` takes the version of that time."""
-        if rows is not None and not (isinstance(rows, Integral) and rows >= 0):
-            raise BuilderError(f"`rows` must be a whole number from 0 up, not {rows!r}.")
+        require_row_limit(rows or 0)
         container = self.version(name, version, at)
         return to_frame(pa.Table.from_batches(self.batches(container, rows), arrow_schema(container.columns)))
 

@@ -1,13 +1,14 @@
 """Tables and columns as users give and get them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from builder.model.definitions.layout import Layout
-from builder.model.errors import DefinitionError
+from builder.model.errors import BuilderError, DefinitionError
 
 Codes = Sequence[str] | str | None
 Key = Sequence[str] | str | None
@@ -47,3 +48,8 @@ def column_list(names: Iterable[str] | str | None) -> list[str]:
     if not all(isinstance(name, str) for name in listed):
         raise DefinitionError("`by` must be a column's name, or a list of names. Nothing was stored.")
     return list(map(str, listed))
+
+
+def require_row_limit(rows: object) -> None:
+    if not (isinstance(rows, Integral) and rows >= 0):
+        raise BuilderError(f"`rows` must be a whole number from 0 up, not {rows!r}.")
