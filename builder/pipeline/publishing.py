@@ -190,7 +190,8 @@ def deliver(
     delivery = replace(
         new_delivery(attempt, datasource, model, change.key, change.output_name, tables, change.before),
         was_ours=_was_ours(attempt, target, change),
-        owner=_owner(attempt, target, change.output_name),
+        owner=_owner(attempt, target, change.output_name)
+        or _table_owner(attempt, target, datasource, change),
         grant_group=datasource.grant_groups and bool(main.tallies),
         progress=progress,
     )
@@ -239,6 +240,24 @@ def _owner(attempt: Attempt, target: Target, wanted: OutputName) -> str | None:
             taken = (folded(name, place and receipt.place) for name, receipt in live.receipts_at(via).items())
             if folded(wanted, place) in taken:
                 return other
+    return None
+
+
+def _table_owner(
+    attempt: Attempt, target: Target, datasource: Datasource, change: OutputChange
+) -> str | None:
+    """Another datasource that names the same table and publishes there. Only `overwrite` could harm it."""
+    if not datasource.overwrite or (change.before and change.before.receipt):
+        return None
+    place = target.place(change.output_name)
+    names = {each.table or datasource.name for each in datasource.destinations}
+    for other in attempt.store.definitions.all():
+        if other.name != datasource.name and any(
+            (d.table or other.name) in names for d in other.destinations
+        ):
+            live = live_manifest(attempt.runtime, other.name)
+            if live and place and any(receipt.table == place for receipt in live.receipts.values()):
+                return other.name
     return None
 
 

@@ -63,7 +63,7 @@ class Delivery(Observer):
     was_ours: bool = False
     """Whether a datasource of this name published here, before it was deleted or moved elsewhere."""
     owner: str | None = None
-    """Another datasource, which had this name and still publishes here."""
+    """Another datasource, which publishes here: it had this name, or names the same table."""
     grant_group: bool = False
     scratch: Path
     """A folder of the run's own, for downloads and packages."""
@@ -81,8 +81,8 @@ class Delivery(Observer):
         """What was `found` in its place. Never another datasource's, as each would undo the other."""
         if self.owner:
             raise TargetError(
-                f"{found} is the output of the datasource `{self.owner}`, which has kept it since it was "
-                f"renamed. It was left alone. Choose another name, or unpublish or delete `{self.owner}`."
+                f"{found} is the output of the datasource `{self.owner}`, which had this name or has it as "
+                f"its `table`. It was left alone. Choose another name, or unpublish or delete `{self.owner}`."
             )
         return self.overwrite
 

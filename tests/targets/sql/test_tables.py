@@ -413,6 +413,17 @@ def test_a_table_that_we_did_not_write_needs_overwrite(ws, url):
     assert read_table(url, "sales") == [(2,)]
 
 
+@only("sqlite")
+@pytest.mark.parametrize("table", [None, "facts"])
+def test_two_datasources_never_take_turns_at_one_table(ws, url, table):
+    ws.publish(pa.table({"id": [1]}), "first", "warehouse", table=table)
+    with pytest.raises(TargetError, match="datasource `first`"):
+        ws.publish(pa.table({"id": [2]}), "second", "warehouse", table=table or "first", overwrite=True)
+    assert read_table(url, table or "first") == [(1,)]
+    ws.datasources.delete("first")
+    assert ws.build("second").status == "published"
+
+
 @pytest.mark.parametrize("meddling", ["DELETE FROM {} WHERE container_id = 'radio'", "DROP TABLE {}"])
 def test_a_table_that_was_changed_by_other_means_is_written_afresh(ws, url, meddling):
     media(ws, target="warehouse")
