@@ -46,6 +46,7 @@ def _encoded(chunk: pa.RecordBatch, before: int) -> pa.Buffer:
         sink := pa.BufferOutputStream(),
         use_dictionary=_repeating(chunk),
         store_schema=False,  # Or readers would take encoded text for categories.
+        write_page_index=False,  # Its offsets would not be moved.
         write_batch_size=_ROWS_PER_PAGE,
         max_rows_per_page=_ROWS_PER_PAGE,
     )

@@ -50,6 +50,6 @@ def column_list(names: Iterable[str] | str | None) -> list[str]:
     return list(map(str, listed))
 
 
-def require_row_limit(rows: object) -> None:
+def require_row_limit(rows: int) -> None:
     if not (isinstance(rows, Integral) and rows >= 0):
         raise BuilderError(f"`rows` must be a whole number from 0 up, not {rows!r}.")

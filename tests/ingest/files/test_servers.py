@@ -185,7 +185,7 @@ def test_a_secret_in_a_url_is_never_stored_or_shown(ws, http):
             ws.containers.put("sales", location)
         assert SECRET not in str(raised.value)
     http.put("a@b.csv", "Id,Amount\n1,10\n")
-    assert ws.containers.link_files("sales", f"{http.url}a@b.csv?code=US").rows == 1
+    assert ws.containers.link_files("linked", f"{http.url}a@b.csv?code=US").rows == 1
 
 
 @pytest.mark.parametrize(
