@@ -29,7 +29,8 @@ CODE_NAME = re.compile(
 )
 """The name of a column whose digits identify something, rather than measure it."""
 AMOUNT_NAME = re.compile(
-    r"(?i)cost|price|amount|total|sum|sales|spend|budget|fee|value|revenue|salary|balance|betrag|preis"
+    r"(?i)cost|price|amount|total|sum|sales|spend|budget|fee|value|revenue|salary|balance|betrag|preis|"
+    r"umsatz|kosten|saldo|montant|\bprix|\bimport[eo]\b|\bmonto|precio|prezzo|preço|valor|bedrag|prijs|kwota"
 )
 NAMED_MONTH = r"\d\d?[-. ]+[^\W\d]{3,9}[-., ]+\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
 

@@ -16,6 +16,8 @@ _RESPELLINGS = (
     (_WEEKDAY, ""),
     (r"(\d)(?:st|nd|rd|th|er)\b", r"\1"),
     (r" (?:de|of) ", " "),
+    (r"(\d ?[ap])\. ?m\.", r"\1m"),
+    (r"((?:utc|gmt)[-+])(\d(?::\d\d)?)$", r"\10\2"),
     (r"^(\pL+)\.?[ -](\d{1,2}),?[ -](\d{2,4})", r"\2 \1 \3"),
     (r"^(\d{4})[年년] ?(\d+)[月월] ?(\d+)[日일]", r"\1-\2-\3"),
 )
@@ -23,7 +25,8 @@ _DATE = (
     r"^(?P<first>\d{4}|\d\d?)(?:(?P<gap>[-/]|\. ?)(?P<middle>\d\d?)(?P<gap2>[-/]|\. ?)"
     r"|[-/. ]{0,2}(?P<month>\pL{3,})[-/., ]{0,2})(?P<last>\d{4}|\d\d?)\.?"
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
-    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+    r" ?(?P<half>[ap]m)? ?"
+    r"(?P<zone>z|utc|gmt|(?:utc|gmt)?(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 MAYBE_DATE = (
     r"\d[-/.] ?\d\d?[-/.] ?\d|\d[-/. ]{0,2}\pL{3,}[-/., a-z]*\d|\pL{3}\.?[ -]\d\d?[a-z]*,?[ -]\d\d|\d[年년]"
@@ -36,7 +39,7 @@ class Dates:
 
     def __init__(self, cells: pa.Array | list[str]) -> None:
         text = pc.utf8_lower(cells)
-        if pc.any(pc.match_substring_regex(text, r"\pL\pL|[年년]")).as_py():
+        if pc.any(pc.match_substring_regex(text, r"\pL\pL|[年년]|m\.")).as_py():
             for pattern, replacement in _RESPELLINGS:
                 text = pc.replace_substring_regex(text, pattern, replacement)
         found = pc.extract_regex(text, _DATE)

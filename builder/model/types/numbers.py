@@ -39,7 +39,7 @@ _DIGITS = {
     ",": r"(?:(?:\d+|[1-9]\d{0,2}(?:[. '’]\d{3})+)(?:,\d+)?|,\d+)" + _EXPONENT,
 }
 _NUMBER = {
-    mark: rf"^(?:(?:[-+] ?)?(?:{_BEFORE}?{n}|{n}{_AFTER})|{_BEFORE}[-+] ?{n}|{STORED}.*"
+    mark: rf"^(?:(?:[-+] ?)?(?:{_BEFORE}?{n}|{n}{_AFTER})|(?:{_BEFORE}|CHF)[-+] ?{n}|% ?{n}|{STORED}.*"
     rf"|[-+]?(?i:inf|infinity)|{_BEFORE}?{n}(?:-| ?[DC][Rr])|{n}-{_AFTER}"
     rf"|\({_BEFORE}?{n}{_AFTER}?\)|{_BEFORE}\({n}\))$"
     for mark, n in _DIGITS.items()
@@ -49,6 +49,9 @@ _ACCOUNTING_ZERO = rf"^([{CURRENCY_SIGNS}]) *-$|^- +([{CURRENCY_SIGNS}])$"
 """How Excel's accounting format writes 0."""
 _NO_CENTS = r"(\d[.,])[-–—]{1,2}($| [^\d\s]+$)"
 """`12.-` and `12,– €` are whole amounts, and their dash is no minus sign."""
+_SHORTENED = r"(Rs|kr|руб|грн|лв)\. ?"
+_DIRECTION_MARKS = "[\u200e\u200f\u061c]"
+"""Invisible. Hebrew and Arabic locales write them around amounts."""
 _FLAG = r"(?: +[a-z]{1,3}| *(?:\*{1,3}|[†‡¹²³]|\([a-zA-Z]{1,3}\)|\[[a-z0-9]{1,3}\]))$"
 
 
@@ -58,8 +61,8 @@ def tidy(cells: pa.Array) -> pa.Array:
     if pc.match_substring_regex(cells, "^- |-$|[.,][-–—]").true_count:
         cells = pc.replace_substring_regex(cells, _ACCOUNTING_ZERO, r"\10\2")
         cells = pc.replace_substring_regex(cells, _NO_CENTS, r"\100\2")
-    if pc.or_(pc.match_substring(cells, "Rs."), pc.match_substring(cells, "kr.")).true_count:
-        cells = pc.utf8_rtrim_whitespace(pc.replace_substring_regex(cells, r"(Rs|kr)\. ?", r"\1 "))
+    if pc.match_substring_regex(cells, _SHORTENED).true_count:
+        cells = pc.utf8_rtrim_whitespace(pc.replace_substring_regex(cells, _SHORTENED, r"\1 "))
     if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         return cells
     # Only where it is needed, since NFKC would also turn the footnote of `5¹` into a digit.
@@ -67,7 +70,8 @@ def tidy(cells: pa.Array) -> pa.Array:
     if full_width.true_count:
         cells = pc.if_else(full_width, pc.utf8_normalize(cells, "NFKC"), cells)
     cells = pc.replace_substring_regex(cells, "[\u00a0\u202f\u2009\u2007]", " ")
-    return pc.replace_substring_regex(cells, rf"^[−–]( ?[\d.,{CURRENCY_SIGNS}])", r"-\1")
+    cells = pc.replace_substring(pc.replace_substring_regex(cells, _DIRECTION_MARKS, ""), "−", "-")
+    return pc.replace_substring_regex(cells, rf"^–( ?[\d.,{CURRENCY_SIGNS}])", r"-\1")
 
 
 def is_number(cells: pa.Array, mark: DecimalMark) -> pa.Array:

@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -31,6 +31,11 @@ def column(name, *cells):
         (["CHF 12.-", "CHF 1'200.–", "CHF 3.50"], [12, 1200, 3.5]),
         (["1.200,- Kč", "-30,-- Kč"], [1200, -30]),
         (["￥1,200,000", "￥300"], [1_200_000, 300]),
+        (["CHF 1'234.50", "CHF-20.00"], [1234.5, -20]),
+        (["kr 1 234,50", "kr −20,00"], [1234.5, -20]),
+        (["1 234,50 руб.", "20,00 руб."], [1234.5, 20]),
+        (["\u200f1,234.50\u00a0\u200f₪", "\u200f\u200e-20.00\u00a0\u200f₪"], [1234.5, -20]),
+        (["%12,5", "%3"], [0.125, 0.03]),
         (["0.62", "**", "0.41", "*"], [0.62, None, 0.41, None]),
         (["***", "*", "**"], ["***", "*", "**"]),
         (["1,3", "2", "4,10"], ["1,3", "2", "4,10"]),
@@ -48,6 +53,7 @@ def test_an_unknown_currency_is_a_question_and_a_code_is_not(read):
     assert read(column("Price", *cells)).asks == ["numbers-as-text"]
     assert read(column("Price", *cells), text_columns=["Price"]).asks == []
     assert read(column("Revenue", "$1.2K", "$3M")).asks == ["numbers-as-text"]
+    assert read(column("Importe", "S/ 1,234.50", "S/ 20.00")).asks == ["numbers-as-text"]
     unnamed = read(column("March", *cells))
     assert ("`RM12.50`" in unnamed.warnings, unnamed.asks) == (True, [])
     assert read(column("Diagnosis", "R10.13", "E11.65")).warnings == ""
@@ -231,3 +237,15 @@ def test_an_old_extract_is_refused_by_name(read, tmp_path):
     for data in b"\x20\x02\x01\0" * 9, tmp_path / "sales.tdsx":
         with pytest.raises(BuilderError, match=r"old kind \(\.tde\)"):
             read(data, "sales.tde")
+
+
+@pytest.mark.parametrize("marker", ["k.A.", "n.d.", "n/d", "N.A.", "<NA>", "(NULL)"])
+def test_an_unknown_marker_among_numbers_is_a_question(read, marker):
+    text = column("Wert", "120", marker, "455")
+    assert read(text, **read(text).question.fixes[0]).cells["Wert"] == [120, None, 455]
+
+
+@pytest.mark.parametrize("time", ["1:15:22 PM GMT+1", "7:15:22 a. m. GMT-5", "5:45:22 p.m. GMT+5:30"])
+def test_the_timestamps_of_google_forms(read, time):
+    result = read(column("Timestamp", f"2025/03/14 {time}"))
+    assert result.cells["Timestamp"] == [datetime(2025, 3, 14, 12, 15, 22, tzinfo=UTC)]
