@@ -94,8 +94,19 @@ def test_a_column_of_years_gives_dates_their_century(read):
         "25/10/12,1913\n26/01/13,1913\n",
         "25OCT12,1912.0\n26JAN13,1913.0\n",
         "25-Oct-12,1912-11-02\n26-Jan-13,1913-02-01\n",
+        "25/10/12,2/11/1912\n26/01/13,14/2/1913\n",
+        "25/10/12,Autumn 1912\n26/01/13,FY1913\n",
+        "25-oct.-12,1912\n26-Jän-13,1913\n",
     ],
-    ids=["season", "fiscal year", "as SAS writes", "another date"],
+    ids=[
+        "season",
+        "fiscal year",
+        "as SAS writes",
+        "another date",
+        "year last",
+        "in a label",
+        "other languages",
+    ],
 )
 def test_so_does_a_column_whose_years_are_close(read, rows):
     assert read("Played,When\n" + rows).cells["Played"] == [date(1912, 10, 25), date(1913, 1, 26)]

@@ -1,6 +1,5 @@
 """Dates such as `9/24/08` take their century from a column that has the same years, or their neighbours."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import product
 
@@ -12,11 +11,11 @@ from builder.model import codes as codes
 from builder.readers.contents import Header, cells_of
 from builder.readers.reading import Reading, short
 
-_DAY = r"\d\d?[-/. ](?:\d\d?|\w{3,9})[-/. ]|\w{3,9} \d\d?, |\d\d[A-Za-z]{3}"
+_DAY = r"\d\d?[-/. ]+(?:\d\d?|\pL{3,9})[-/. ]+|\pL{3,9}\.? \d\d?, |\d\d[A-Za-z]{3}"
 _SHORT = rf"^(?P<day>{_DAY})(?P<year>\d\d)(?P<time>(?: .*)?)$"
-_FULL = r"^(?P<year>(?:1[5-9]|20)\d\d)(?:[-/.–]\d.*)?$"
-"""A year, or what starts with one: the season `1912-13`, or an ISO date."""
-_UNLIKE_THE_DEFAULT = r"^(?:1[5-8]|19[0-5]|196[0-8]|2069|20[7-9])"
+_FULL = r"(?:^|\D)(?P<year>(?:1[5-9]|20)\d\d)(?:$|\D)"
+"""A year, or what holds one: the season `1912-13`, `FY1913`, or a date."""
+_UNLIKE_THE_DEFAULT = r"(?:^|\D)(?:1[5-8]\d\d|19[0-5]\d|196[0-8]|2069|20[7-9]\d)(?:$|\D)"
 _PROBE = 50
 
 
@@ -48,14 +47,12 @@ def _nearest(dates: pa.Array, years: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 def _pairs(firsts: list[pa.Array], header: Header, reading: Reading) -> Iterator[tuple[int, int]]:
     """Each column of such dates, with one whose years are at most one apart in most of the first rows."""
-
-    def having(pattern: str) -> list[int]:
-        return [
-            i for i, cells in enumerate(firsts) if any(re.match(pattern, c or "") for c in cells.tolist())
-        ]
-
-    dates = [i for i in having(_SHORT) if not reading.lists("text_columns", header.label(i))]
-    for i, k in product(dates, having(_FULL) if dates and not reading.options.verbatim else ()):
+    dates, years = (
+        [i for i, cells in enumerate(firsts) if pc.match_substring_regex(cells, pattern).true_count]
+        for pattern in (_SHORT, _FULL)
+    )
+    for i, k in product(dates, years):
         _, gaps = _nearest(firsts[i], firsts[k])
-        if (gaps <= 1).sum() >= max(2, 0.9 * np.isfinite(gaps).sum()):
+        is_kept = reading.options.verbatim or reading.lists("text_columns", header.label(i))
+        if (gaps <= 1).sum() >= max(2, 0.9 * np.isfinite(gaps).sum()) and not is_kept:
             yield i, k
