@@ -32,6 +32,7 @@ AMOUNT_NAME = re.compile(
     r"(?i)cost|price|amount|total|sum|sales|spend|budget|fee|value|revenue|salary|balance|betrag|preis|"
     r"umsatz|kosten|saldo|montant|\bprix|\bimport[eo]\b|\bmonto|precio|prezzo|preço|valor|bedrag|prijs|kwota"
 )
+QUESTION_NAME = re.compile(r"(?i)(?:(?:g\d+)?q|qid|question|v|var|f|frage)[ _]?\d[\w.\[\]]*")
 NAMED_MONTH = r"\d\d?[-. ]+[^\W\d]{3,9}[-., ]+\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
 
 _VALUE = re.compile(

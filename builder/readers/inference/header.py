@@ -12,7 +12,7 @@ from builder.model.reading import MISSING_MARKERS, ReadOptions
 from builder.model.types.numbers import CURRENCY_CODES, STORED
 from builder.model.wording import count
 from builder.readers import limits
-from builder.readers.contents import CODE_NAME, NAMED_MONTH, Grid, Header, Rows, is_value
+from builder.readers.contents import CODE_NAME, NAMED_MONTH, QUESTION_NAME, Grid, Header, Rows, is_value
 from builder.readers.reading import Reading, folded, short
 
 _ROWS_SEARCHED, _LEAST_FILLED = 100, 25
@@ -26,7 +26,6 @@ _UNIT = re.compile(
     r"°[CF]|k?Wh?|[kcm]?m[²³23]?(?:/[sh])?|[km]?g|[tlhs]|ml|min|"
     r"(?i:eur|usd|gbp|kg|km|pcs|units?|count|anzahl|percent|prozent|tonnes|hours|thousands|millions|in .*)"
 )
-_NUMBERED_NAME = re.compile(r"(?i)(?:q|qid|question|v|var|f|frage)[ _]?\d[\w.\[\]]*")
 _UNIT_ROW_LABEL = re.compile(r"(?i)-?|units?:?|einheit|unité|unidad|uom")
 
 
@@ -305,11 +304,12 @@ def _recurs(row: Sequence[str], below: Rows) -> list[bool]:
 def _wording(names: Sequence[str], row: Sequence[str], below: Rows) -> list[str]:
     """Cells that may be a survey's wording rather than answers: two, or one under a name such as `Q1`.
 
-    Each is the only question in its column, or a sentence above shorter choices. No cell of the row recurs.
+    Each is the only question in its column, or a sentence above shorter choices. No cell of the row recurs,
+    or is a number or a date above others.
     """
     found, recurs = {}, _recurs(row, below)
     for i, cell in enumerate(row):
-        answers, is_numbered = [other[i] for other in below if other[i]], _NUMBERED_NAME.fullmatch(names[i])
+        answers, is_numbered = [other[i] for other in below if other[i]], QUESTION_NAME.fullmatch(names[i])
         if cell == "Response" and not recurs[i]:
             return [cell]
         asks = "?" in cell and not any("?" in answer for answer in answers)
@@ -317,7 +317,8 @@ def _wording(names: Sequence[str], row: Sequence[str], below: Rows) -> list[str]
         is_longest = cell.count(" ") > max([2 - signs, *(answer.count(" ") for answer in answers)])
         if answers and (asks or (is_longest and signs)):
             found[cell] = 2 if is_numbered else 1
-    return list(found) if sum(found.values()) > 1 and not any(recurs) else []
+    is_answer = any(recurs) or any(is_value(row[i]) for i in value_columns(below))
+    return list(found) if sum(found.values()) > 1 and not is_answer else []
 
 
 def _describes(above: Sequence[str], row: Sequence[str], below: Rows) -> bool:

@@ -174,6 +174,8 @@ def test_a_row_that_may_be_a_surveys_wording_is_a_question(read, header):
 @pytest.mark.parametrize(
     "text",
     [
+        "Id,Q1,Q2\n1,I liked the friendly staff,5\n2,Good,4\n3,Too dear,2\n",
+        "Day,Asked,Wish\n2025-03-14,When is lunch?,Why so early?\n2025-03-15,No,Tea\n2025-03-16,Nil,Air\n",
         "Question,Answer\nWhy?,Because\nHow?,Like this\n",
         "Film,Genre\nWho Framed the Cat?,Comedy\nJaws,Horror\nAlien,Horror\n",
         "Id,Kind\na,Response\nb,Request\nc,Response\n",
@@ -260,3 +262,10 @@ def test_an_unknown_marker_among_numbers_is_a_question(read, marker):
 def test_the_timestamps_of_google_forms(read, time):
     result = read(column("Timestamp", f"2025/03/14 {time}"))
     assert result.cells["Timestamp"] == [datetime(2025, 3, 14, 12, 15, 22, tzinfo=UTC)]
+
+
+@pytest.mark.parametrize("cell", ["3,1", "4,99", "0,3", "1,23"])
+def test_a_numbered_question_may_have_any_choices(read, cell):
+    result = read(f'Id,Q1\na,"{cell}"\nb,2\nc,"2,4"\n')
+    assert (result.cells["Q1"], result.asks) == ([cell, "2", "2,4"], ["decimal-mark"])
+    assert read(f"Id;Q1\na;{cell}\nb;7,25\n").types["Q1"] == "float"

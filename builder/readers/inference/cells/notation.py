@@ -13,6 +13,7 @@ from builder.model.errors import ReadError
 from builder.model.findings import Code, Fix
 from builder.model.types.columns import DECIMAL_MARKS, DecimalMark
 from builder.model.types.notations import best_marks, best_orders
+from builder.readers.contents import QUESTION_NAME
 from builder.readers.inference.cells.survey import Surveyed
 from builder.readers.reading import OTHER_NOTATION, TIE_BREAKERS, Reading, short
 
@@ -26,11 +27,11 @@ class FileNotation:
 
     def __init__(self, columns: Sequence[Surveyed], separator: str | None, reading: Reading) -> None:
         self._reading, self._separator = reading, separator
+        self._has_other_separator = reading.guessed_before("separator") not in (None, separator)
         numeric = [column for column in columns if 2 * column.numbers > column.values]
         # Where semicolons separate the cells, a decimal comma is usual, and `1,5` or `2,5` is no surprise.
-        telling = [
-            c for c in numeric if not _may_be_choices(c) or (separator == ";" and c.counts["no half"] < 3)
-        ]
+        unsurprising = [c for c in numeric if separator == ";" and c.counts["no half"] < 3]
+        telling = unsurprising + [c for c in numeric if not self._may_be_choices(c)]
         self._open = [c for c in numeric if c.counts["either"] and len(best_marks(c.counts)) > 1]
         # Dots say nothing about slashes.
         dated = [c for c in columns if 2 * c.dates > c.values and not c.counts["dotted"]]
@@ -55,10 +56,7 @@ class FileNotation:
             return candidates[0]
         shown, hint = self._shown[option], getattr(reading.hints, option)
         # A file with another separator comes from another locale, so the old decimal mark says nothing.
-        is_foreign = option == "decimal" and reading.guessed_before("separator") not in (
-            None,
-            self._separator,
-        )
+        is_foreign = option == "decimal" and self._has_other_separator
         if len(candidates) == 1:
             choice, why = candidates[0], "as their own cells show"
         elif len(shown) == 1 and shown <= set(candidates):
@@ -91,7 +89,7 @@ class FileNotation:
         """Cells such as `1,3` are numbers only if something else speaks for a decimal comma."""
         reading, shown = self._reading, self._shown["decimal"]
         marks = reading.hints.decimal, reading.from_other_files.get("decimal")
-        if not _may_be_choices(column) or reading.given.decimal or "," in marks:
+        if not self._may_be_choices(column) or reading.given.decimal or "," in marks:
             return False
         if shown == {"."} or (column.counts["ten"] and column.counts["one digit"]):
             column.guess("Cells such as 1,3 are kept as lists")
@@ -141,10 +139,10 @@ class FileNotation:
         )
         return _guessed(column, ".", text)
 
-
-def _may_be_choices(column: Surveyed) -> bool:
-    """Whether all its numbers are small, and rise at each comma, as in a survey's `1,3`."""
-    return column.counts["choices"] == column.values == column.counts["number,"] > column.counts["number."]
+    def _may_be_choices(self, column: Surveyed) -> bool:
+        """Whether its numbers are small, and rise at each comma or stand under a name such as `Q1`."""
+        kind = "pair" if self._separator != ";" and QUESTION_NAME.fullmatch(column.name) else "choices"
+        return column.counts[kind] == column.values == column.counts["number,"] > column.counts["number."]
 
 
 def _guessed(column: Surveyed, mark: DecimalMark, risk: str) -> DecimalMark:

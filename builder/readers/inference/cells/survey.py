@@ -30,7 +30,7 @@ Counts = Counter[str]
   and `either comma` those of them that are written with a comma.
   `stored fraction` are a workbook's own numbers that are not whole.
   `typed.` counts the chunks that `survey` has turned into floats with that mark.
-- `unit %`, `unit €` and so on; `infinite`; `symbol (D)` and so on; `choices` such as `2` and `1,3`.
+- `unit %`, `unit €` and so on; `infinite`; `symbol (D)` and so on; `pair` like `2` or `3,1`; `choices` rise.
 - For each order of a date: `dmy`; and `dmy≠mdy` for those whose value depends on it.
   `timed`, `zoned`, `dotted`, `too fine`, `short year`, and `year last` where the year cannot come first.
   `dmy ahead` and `dmy far ahead` have a short year, and lie in the future or over ten years into it.
@@ -54,6 +54,7 @@ _PERCENTAGE = r"^-?(?:0|[1-9]\d{0,6})(?:\.\d{1,8})?%$"
 """With no more digits than a float holds."""
 _ONLY_A_POINT = r"\.(?:\d\d?$|\d{4})|^-?(?:0|\d{4,})\."
 _ADDRESS = r"^(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}$"
+_PAIR = r"^\d\d?(?:,[1-9]\d?)?$"
 _CHOICES = "^(?:1?[0-9]|(?:10|1?[1-9]),1[0-9]|" + "|".join(f"{n},[{n + 1}-9]" for n in range(1, 9)) + ")$"
 _SYMBOL = r"^(?:[!-/:-@^~†‡•·]{1,9}|[(\[<]\pL{1,4}[)\]>]|[xX]|[kKnN][./] ?\pL\.?|[<>] ?[\d.,]+%?)$"
 _EITHER_MARK = r"^-?(?:\d+|[1-9]\d{0,2}\.\d{3})$"
@@ -142,10 +143,9 @@ def _plain_way(probe: list[str]) -> _Way | None:
         return partial(_plain_percentages, probe=[cell[:-1] for cell in probe])
     if all(map(_WORKBOOK_NUMBER.fullmatch, probe)):
         return _workbook_numbers
-    for mark, pattern in _GROUPED.items():
+    for mark, pattern in () if all(re.match(_PAIR, cell) for cell in probe) else _GROUPED.items():
         shows_mark = any(re.search(rf"[{mark}](?:\d\d?|\d{{4,}})$", cell) for cell in probe)
-        may_be_choices = all(re.match(_CHOICES, cell) for cell in probe)
-        if shows_mark and not may_be_choices and all(re.match(pattern, cell) for cell in probe):
+        if shows_mark and all(re.match(pattern, cell) for cell in probe):
             return partial(_marked_numbers, mark=mark)
     return iso_dates if all(map(_ISO.fullmatch, probe)) else None
 
@@ -296,8 +296,8 @@ def _by_pattern(filled: pa.Array, markers: Sequence[str], strip_flags: bool) -> 
     for key, mask in fitting.items():
         add(key, mask)
     add("code", code)
-    add("choices", pc.match_substring_regex(cells, _CHOICES))
-    add("address", pc.match_substring_regex(cells, _ADDRESS))
+    for key, pattern in ("pair", _PAIR), ("choices", _CHOICES), ("address", _ADDRESS):
+        add(key, pc.match_substring_regex(cells, pattern))
     add("stored fraction", pc.and_(pc.starts_with(cells, STORED), pc.match_substring(cells, ".")))
     for mark in DECIMAL_MARKS:
         mask = fitting[f"number{mark}"]
