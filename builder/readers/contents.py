@@ -33,6 +33,8 @@ AMOUNT_NAME = re.compile(
     r"umsatz|kosten|saldo|montant|\bprix|\bimport[eo]\b|\bmonto|precio|prezzo|preço|valor|bedrag|prijs|kwota"
 )
 QUESTION_NAME = re.compile(r"(?i)(?:(?:g\d+)?q|qid|question|v|var|f|frage)[ _]?\d[\w.\[\]]*")
+ROW_COUNT = r"\s*(?:\(\d+ [^\d()]+\)|\d+ (?:rows?|record\(s\)) (?:affected|selected|in set))"
+"""What a SQL shell prints below a result, such as `(2 rows)` in any language."""
 NAMED_MONTH = r"\d\d?[-. ]+[^\W\d]{3,9}[-., ]+\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
 
 _VALUE = re.compile(

@@ -13,7 +13,7 @@ from pathlib import Path
 from builder.model import codes as codes
 from builder.model.errors import ReadError
 from builder.readers import limits
-from builder.readers.contents import is_value
+from builder.readers.contents import ROW_COUNT, is_value
 from builder.readers.files import scratch_file, written
 from builder.readers.reading import Reading, short
 
@@ -27,8 +27,9 @@ _SAMPLE_LINES = 60
 _PREAMBLE_LINES = 5000
 _ALIGNED_GAP = re.compile(r" {2,}")
 _RULE = re.compile(r"[\s|+:╞-╪┌-┼]*+[-=─═]{2}[-=\s|+:─-╬]*")
-_BAR = re.compile("[|│]")
-_ROW_COUNT = re.compile(r"\s*\(?\d+ (?:rows?|record\(s\))(?:\)| affected| selected| in set)")
+_BAR, _SPACED_BAR = re.compile("[|│]"), re.compile(r"(?<!\S)\||\|(?!\S)")
+_PAGE_TITLE = re.compile(r"(\d\d[./]\d\d[./]\d{4}\s+[^\d\s]\D*?)\s+1\s*\n\t\D*")
+"""SAP starts each page of a list with the day, the title and the page. Its rows start with a tab."""
 TOO_LONG = (
     f"is longer than the limit of {limits.CELL_BYTES // 2**20} MB a cell and {_LINE_BYTES // 2**20} MB a row"
 )
@@ -176,6 +177,8 @@ def with_dialect(path: Path, reading: Reading) -> TextFile:
     quoted_spaces = (f"{quote} " in line or f" {quote}" in line for line in _lines(file.path))
     if reading.options.verbatim and quote and file.separator != " " and any(quoted_spaces):
         file = _trimmed_outside_quotes(file, reading.stack)
+    elif not reading.options.verbatim and _is_lined_up(lines, file.separator):
+        file = _copy(([c.strip() for c in row] for row, _ in file.records()), file.separator, reading.stack)
     elif file.separator == " " or _is_padded(lines, file.separator):
         file = _copy((row for row, _ in file.records(skipinitialspace=True)), file.separator, reading.stack)
     elif file.separator == NO_SEPARATOR and not reading.is_one_column:
@@ -221,12 +224,15 @@ def _are_wrapped(lines: list[str]) -> bool:
 
 def _ruled(lines: list[str], reading: Reading) -> Callable[[str], list[str]] | None:
     """How to split the lines of a table that has a rule below its names, as SAP and SQL shells print it."""
+    if title := _PAGE_TITLE.fullmatch("".join(lines[:2])):
+        reading.guess("separator", None, "Cells are separated by tabs. The pages' titles count as blank.")
+        return lambda line: [] if line.startswith(title[1]) else line.split("\t")
     pairs = (pair for pair in pairwise(lines[:20]) if _RULE.fullmatch(pair[1]))
     for names, rule in pairs if reading.given.separator in (None, "|") else ():
         is_framed = _BAR.match(names.lstrip())
         if is_framed or (_BAR.search(names) and re.search(r"[+┼]| \| ", rule + names)):
             reading.guess("separator", None, "Cells are separated by bars. Other lines count as blank.")
-            return _within_frame if is_framed else _BAR.split
+            return _within_frame if is_framed else _SPACED_BAR.split if " | " in names else _BAR.split
         starts = [dashes.start() for dashes in re.finditer(r"[-=]+", rule)][1:]
         if starts and not rule.strip("-= \r\n") and "".join(_cut(starts, names)[len(starts) :]).strip():
             reading.guess("separator", None, "A line of dashes gives the widths of the columns.")
@@ -247,7 +253,7 @@ def _within_frame(line: str) -> list[str]:
 
 def _cut(starts: list[int], line: str) -> list[str]:
     """A title or a count of rows runs across the gaps between the columns."""
-    if _ROW_COUNT.match(line) or any(line[start - 1 : start].strip() for start in starts):
+    if re.match(ROW_COUNT, line) or any(line[start - 1 : start].strip() for start in starts):
         return _ALIGNED_GAP.split(line.strip())
     return [line[start:end] for start, end in zip([0, *starts], [*starts, None], strict=True)]
 
@@ -288,6 +294,12 @@ def _trimmed_outside_quotes(file: TextFile, stack: ExitStack) -> TextFile:
     records = ("".join(lines) for _, lines in file.records(skipinitialspace=True))
     path = written((edge.sub(r"\1\2", record) for record in records), stack)
     return replace(file, path=path, is_trimmed=True)
+
+
+def _is_lined_up(lines: list[str], separator: str) -> bool:
+    """Whether the names are padded to the width of the dashes below them, as a SQL shell pads all cells."""
+    names, rule = (line.strip("\r\n").split(separator) for line in [*lines, "", ""][:2])
+    return any(name.endswith(" ") for name in names) and rule == ["-" * len(name) for name in names]
 
 
 def _is_padded(lines: list[str], separator: str) -> bool:

@@ -15,13 +15,14 @@ from builder.model.errors import ReadError
 from builder.model.reading import MISSING_MARKERS
 from builder.model.types.numbers import STORED
 from builder.model.wording import count
-from builder.readers.contents import LENGTH, OVERLONG, ROW, Header, RowCount, Rows, cells_of, is_value
+from builder.readers.contents import LENGTH, OVERLONG, ROW, ROW_COUNT, Header, RowCount, cells_of, is_value
 from builder.readers.inference.header import is_day, is_label, value_columns
 from builder.readers.inference.totals.labels import hints_at_total, says_only_total, words_of
 from builder.readers.reading import Reading, folded, short
 
 _TITLE_ROWS = 7
 _GAPS = 1000
+_RULES = pa.array([None, *(dash * n for dash in "-=" for n in range(3, 256))])
 _FAULTS = {
     "shifted": "Some rows have more cells than the header, so a stray separator may have shifted their "
     "values: {}.",
@@ -40,6 +41,9 @@ def body(
     """`left_out` are the numbers of more rows to drop."""
     faults = {fault: RowCount() for fault in _FAULTS}
     names = {i: name for i, name in enumerate(header.names) if name and isinstance(name, str)}
+    # Where files were joined, each later header still has its byte order mark, even before a quote.
+    spellings = {i: pa.array([name, f"\ufeff{name}", f'\ufeff"{name}"']) for i, name in names.items()}
+    rules = dict.fromkeys(range(len(header.names)), _RULES)
     named = max((i + 1 for i, name in enumerate(header.names) if name), default=0)
     verbatim = reading.options.verbatim
     with_values: list[int] | None = None
@@ -50,9 +54,11 @@ def body(
             chunk = _without(chunk, is_overlong, faults["overlong"])
         # In a table of one column, a blank line is how an empty cell is written.
         if len(header.names) > 1 or verbatim:
-            chunk = _without(chunk, _blank_rows(chunk), faults["blank"])
-        if header.rows == 1 and len(names) > 1 and not verbatim:
-            chunk = _without(chunk, _repeats(chunk, names), faults["repeated"])
+            chunk = _without(
+                chunk, _blank_rows(chunk) if verbatim else _made_of(chunk, rules), faults["blank"]
+            )
+        if header.rows == 1 and len(spellings) > 1 and not verbatim:
+            chunk = _without(chunk, _made_of(chunk, spellings), faults["repeated"])
         if left_out:
             chunk = _without(chunk, pc.is_in(chunk[ROW], pa.array(left_out)))
         rows, lengths = chunk[ROW].to_numpy(), chunk[LENGTH].to_numpy()
@@ -97,23 +103,20 @@ def _first_table(
             top = dropwhile(lambda row: not any(row), _rows(chunk[:20]))
             columns = value_columns(list(takewhile(any, top)))
         for gap in _gaps_before_words(chunk, columns[0]) if columns and not is_one_table else ():
-            if (
-                names := _names_among(_rows(chunk[gap : gap + _TITLE_ROWS]), columns or [], header)
-            ) is not None:
+            if (names := _names_among(_rows(chunk[gap:][:_TITLE_ROWS]), columns or [], header)) is not None:
                 row = chunk[ROW][gap + names].as_py()
                 text = (
                     f"A second table starts in row {row}, with other column names. It was left "
                     "out with everything below it, so its rows are missing from sums."
                 )
-                reading.add(
-                    codes.SECOND_TABLE.question(text, fixes=[{"header_row": row}, {"footer_rows": 0}])
-                )
+                fixes = [{"header_row": row}, {"footer_rows": 0}]
+                reading.add(codes.SECOND_TABLE.question(text, fixes=fixes))
                 yield chunk[:gap]
                 return
         yield chunk
 
 
-def _rows(chunk: pa.RecordBatch) -> Rows:
+def _rows(chunk: pa.RecordBatch) -> list[list[str]]:
     columns = (cells.to_pylist() for cells in cells_of(chunk))
     return [[(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
 
@@ -127,7 +130,7 @@ def _gaps_before_words(chunk: pa.RecordBatch, column: int) -> list[int]:
     return [int(i) - 1 for i in after[is_name][:_GAPS]]
 
 
-def _names_among(rows: Rows, columns: list[int], header: Header) -> int | None:
+def _names_among(rows: list[list[str]], columns: list[int], header: Header) -> int | None:
     """The position of a row of new column names, which a title may precede and values must follow."""
     known = {folded(header.label(i)) for i in range(len(header.names))}
     for i, (row, below) in enumerate(pairwise(rows)):
@@ -143,22 +146,19 @@ def _names_among(rows: Rows, columns: list[int], header: Header) -> int | None:
     return None
 
 
-def _repeats(chunk: pa.RecordBatch, names: dict[int, str]) -> np.ndarray:
+def _made_of(chunk: pa.RecordBatch, texts: dict[int, pa.Array]) -> np.ndarray:
+    """The rows that have one of these texts in each of these columns."""
     mask = np.ones(chunk.num_rows, bool)
-    for i, name in names.items():
-        # Where files were joined, each later header still has its byte order mark, even before a quote.
-        mask &= np.asarray(pc.is_in(chunk.column(i), pa.array([name, f"\ufeff{name}", f'\ufeff"{name}"'])))
-        if not mask.any():
-            break
+    for i in takewhile(lambda _: mask.any(), texts):
+        mask &= np.asarray(pc.is_in(chunk.column(i), texts[i]))
     return mask
 
 
 _LAST_ROWS = 200
 _NOTE = re.compile(
-    r"(?i)(?:(?:foot)?notes?|(?:data )?sources?|quelle|stand)[ \d]*(?:[:.–-]|$)"
-    r"|(?:copyright|generated|exported|last updated?|end of)\b"
-    r"|(?:rows|records|(?:row|record) count):"
-    r"|[*©†¹²³]|# |[-_=`]{3}|\x1a|[(\[]?\w[)\]] |\(\d+ rows?|\d+ (?:rows?|record\(s\)) (?:in set|selected)"
+    r"(?i)(?:(?:foot)?notes?|(?:data )?sources?|quelle|stand|notas?|f[ou]e?nte|bron|źródło|zdroj|källa|kilde|"
+    r"lähde|источник)[ \d]*(?:[:.–-]|$)|(?:copyright|generated|exported|last updated?|end of)\b"
+    rf"|(?:rows|records|(?:row|record) count):|[*©†¹²³]|# |[-_=`]{{3}}|\x1a|[(\[]?\w[)\]] |{ROW_COUNT}"
 )
 
 
@@ -205,7 +205,7 @@ def _footer_rows(rows: list[list[str]], numbers: list[int], width: int, reading:
         reading.drop_hint("footer_rows")
     start = len(rows) - len(list(takewhile(_is_lone, reversed(rows))))
     if width < 2 or not start:
-        return 0
+        return int(width < 2 and bool(re.match(ROW_COUNT, rows[-1][0])))
     # A row with nothing but its first cell may well be data, so a note must also look like one.
     labels = [row[0] for row in rows[:start] if row[0]]
     most_words = max((len(label.split()) for label in labels), default=0)
@@ -238,10 +238,8 @@ def _may_be_footer(row: list[str], above: list[list[str]]) -> bool:
 
 def _is_lone(row: list[str]) -> bool:
     """A note such as `Source: us, 2025` may hold the separator, too."""
-    if ":" not in row[0] or not _NOTE.match(row[0]):
-        return not any(row[1:])
-    is_pair = row[0].endswith(":") and not any(row[2:])
-    return is_pair or not any(row[1:]) or (not all(row) and all(map(is_label, row)))
+    is_pair, is_text = row[0].endswith(":") and not any(row[2:]), not all(row) and all(map(is_label, row))
+    return not any(row[1:]) or (":" in row[0] and bool(_NOTE.match(row[0])) and (is_pair or is_text))
 
 
 def _without(chunk: pa.RecordBatch, mask: ArrayLike, dropped: RowCount | None = None) -> pa.RecordBatch:

@@ -4,6 +4,7 @@ import json
 import zipfile
 from datetime import UTC, date, datetime
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -203,6 +204,15 @@ PRINTED = {
     "{0}\n2 rows in set (0.00 sec)\n".format("+----+-----------+-------+"),
     "psql": " id |   name    |  sum\n----+-----------+------\n  1 | Bolt, Nut | 12.50\n"
     "  2 | Core      | 3.25\n(2 rows)\n",
+    "psql in French": " id | name      | sum\n----+-----------+------\n  1 | Bolt, Nut | 12.50\n"
+    "  2 | Core      | 3.25\n(2 lignes)\n",
+    "sqlcmd with a separator": "id;name       ;sum  \n--;-----------;-----\n 1;Bolt, Nut  ;12,50\n"
+    " 2;Core       ; 3,25\n",
+    "sap with tabs": "".join(
+        "14.03.2026\t\tList\t\t{}\n\n\tid\tname\tsum\n\n\t{}\n".format(*page)
+        for page in enumerate(["1\tBolt, Nut\t  12,50", "2\tCore\t   3,25"], 1)
+    ),
+    "rules among the rows": "id;name;sum\n1;Bolt, Nut;12,50\n---;;-----\n2;Core;3,25\n===;====;=====\n",
     "markdown": "| id | name | sum |\n|---|:---|--:|\n| 1 | Bolt, Nut | 12.50 |\n| 2 | Core | 3.25 |\n",
     "sqlite": "┌────┬───┬───┐\n│ id │ name │ sum │\n├────┼───┼───┤\n│ 1 │ Bolt, Nut │ 12.5 │\n"
     "│ 2 │ Core │ 3.25 │\n└────┴───┴───┘\n",
@@ -269,3 +279,27 @@ def test_a_numbered_question_may_have_any_choices(read, cell):
     result = read(f'Id,Q1\na,"{cell}"\nb,2\nc,"2,4"\n')
     assert (result.cells["Q1"], result.asks) == ([cell, "2", "2,4"], ["decimal-mark"])
     assert read(f"Id;Q1\na;{cell}\nb;7,25\n").types["Q1"] == "float"
+
+
+def test_psql_may_print_one_column_or_a_bar_in_a_cell(read):
+    assert read(" name \n------\n Ann\n Bo\n(2 rows)\n\n").cells == {"name": ["Ann", "Bo"]}
+    assert read(" id | name \n----+------\n  1 | a|b\n  2 |\n").cells["name"] == ["a|b", None]
+
+
+@pytest.mark.parametrize("note", ["Bron: CBS", "Fonte: IBGE", "Fuente: INE", "Źródło: GUS"])
+def test_the_source_below_a_table_is_no_row(read, note):
+    assert read(f"Regio;n\nNoord;120\nZuid;34\n{note}\n").cells["n"] == [120, 34]
+
+
+@pytest.mark.parametrize(("second", "names"), [("Shops", ["Shop", "Town"]), (104.2, ["Table", "Title"])])
+def test_an_index_without_figures_is_a_table_of_contents(read, tmp_path, second, names):
+    book = openpyxl.Workbook()
+    for name, rows in {
+        "Índice": [["Table", "Title"], ["Table 1", second], ["Table 2", second]],
+        "T1": [["Shop", "Town"], ["a", "Oslo"], ["b", "Rome"]],
+    }.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "shops.xlsx")
+    assert list(read(tmp_path / "shops.xlsx").cells) == names

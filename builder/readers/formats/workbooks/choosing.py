@@ -21,6 +21,7 @@ _CONTENTS = re.compile(
     r"(?i)(?:(?:table|list) of )?(?:contents|tables)|toc|inhalt(?:sverzeichnis)?|sommaire|read ?me|"
     r"cover(?:[ _]?(?:sheet|page))?"
 )
+_INDEX = re.compile(r"(?i)[ií]nd(?:ex|ice)|inhoud|innehåll|indhold|spis treści|obsah|übersicht|overview|目次")
 _COMPARED_BYTES = 2**20
 """In a larger workbook, reading all other sheets only to offer them would take too long."""
 
@@ -154,8 +155,9 @@ def _likeness(sheet: Sheet, names: Sequence[str] = ()) -> int:
     filled = _first_filled_rows(sheet)
     wide = [cells for cells in filled if len(cells) > 1]
     lists_sheets = sum(cells[0].strip() in names for cells in wide) > min(len(wide) // 2 - 1, 1) >= 0
+    is_index = lists_sheets or _INDEX.fullmatch(sheet.name.strip())
     has_figures = any(is_value(cell) for cells in wide for cell in cells[1:])
-    if wide and (_CONTENTS.fullmatch(sheet.name.strip()) or (lists_sheets and not has_figures)):
+    if wide and (_CONTENTS.fullmatch(sheet.name.strip()) or (is_index and not has_figures)):
         return _NOTES
     if len(wide) > 1 and not all(len(cells) == 2 and cells[0].endswith(":") for cells in wide):
         return _A_TABLE
