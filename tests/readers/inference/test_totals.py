@@ -20,6 +20,8 @@ SURE = {
     "of a group of one": f"{NORTH}North,Total,2452\nS,Rome,991\nS,Total,991\nE,Bari,340\nE,Total,340\n",
     "several": f"{NORTH}{SOUTH}Total: Shops,x,3783\nTotal: Account,x,4100\nTotal - Web,x,0\n",
     "with other summaries": f"{NORTH}{SOUTH}Total,x,3783\nAverage,x,756.6\nMax,x,1207\n",
+    "in Polish": f"{NORTH}{SOUTH}Ogółem,x,3783\n",
+    "in Japanese": f"{NORTH}{SOUTH}総計,x,3783\n",
     "twice": f"{NORTH}{SOUTH}Subtotal,,3783\nTotal,,3783\n",
 }
 DOUBTFUL = {
@@ -35,6 +37,8 @@ DOUBTFUL = {
         (5, 8),
     ),
     "an average": (f"{NORTH}{SOUTH}Average,x,757\n", (5, 6)),
+    "an average in Dutch": (f"{NORTH}{SOUTH}Gemiddelde,x,757\n", (5, 6)),
+    "too small, in Greek": (f"{NORTH}{SOUTH}Σύνολο,x,3700\n", (5, 6)),
     "a weighted average": (f"{NORTH}{SOUTH}Mean,x,801\nMax,x,1207\n", (5, 7)),
     "an average for each group": (f"{NORTH}North,Average,817.3\n{SOUTH}South,Average,665.5\n", (3, 7)),
     "a subtotal that is off": (f"{NORTH}North Total,,2400\n{SOUTH}South Total,,1331\n", (3, 4)),

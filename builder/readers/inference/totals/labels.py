@@ -8,16 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _LONGEST_LABEL = 100
-_HINT = (
-    r"(?i)total|totaal|\bsum(?:a|ma|me)?\b|summe|gesamt|ergebnis|zusammen|\bsomme|\bsoma\b|razem|celkem|"
-    r"yhteensä|\bi alt\b|toplam|összesen|итог|всего|合計|合计|总计|小計|小计|합계|^all\b|overall"
+_WORDS = (
+    "zusammen|razem|ogółem|łącznie|celkem|součet|yhteensä|toplam|összesen|végösszeg|σύνολο|jumlah|итого?|"
+    "всего|合計|合计|总计|総計|總計|小計|小计|총?합계|overall"
 )
-MEAN = r"(?i)(?:^|\s)(?:averages?|avg\.?|mean|median|durchschnitt|mittelwert|moyenne|promedio|média):?$"
+_HINT = rf"(?i)totaa?l|\b(?:sum|summ?a|somme|soma|i alt)\b|summe|gesamt|ergebnis|^all\b|{_WORDS}"
+MEAN = (
+    r"(?i)(?:^|\s)(?:averages?|avg\.?|mean|median|durchschnitt|mittelwert|moyenne(?: générale)?|"
+    r"promedio|média|gemiddelde?|średnia|průměr|среднее|平均):?$"
+)
 STATISTIC = rf"{MEAN}|^(?:min(?:imum)?|max(?:imum)?|count|std\.? ?(?:dev\w*)?|standard deviation)[.:]?$"
 _WORD = re.compile(
     r"(?:sub|grand|sous|zwischen|gesamt|end|ins|teil|eind)?(?:total[est]?|totaal|sum(?:a|ma|me)?|gesamt|"
-    r"ergebnis)|gesamtbetrag|zusammen|somme|soma|razem|celkem|yhteensä|alt|toplam|összesen|итого?|всего|"
-    r"合計|合计|总计|小計|小计|합계|all|overall"
+    rf"ergebnis)|gesamtbetrag|somme|soma|alt|all|{_WORDS}"
 )
 _USUAL = [
     spelled(label)
