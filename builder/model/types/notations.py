@@ -73,7 +73,7 @@ def notation_of(column: Column, wanted: TypeName | None = None) -> Notation:
     return Notation(
         marks=() if marks == ["."] and not shown["either comma"] else tuple(marks),
         orders=() if wanted else tuple(orders),
-        currencies=tuple(sorted({currency(unit) for unit in units_among(shown)} - {"%"})),
+        currencies=tuple(sorted({currency(unit) for unit in cells_by(shown, "unit")} - {"%"})),
         sides="sides" in column.written,
         flags="flags" in column.written,
     )
@@ -93,9 +93,9 @@ def best_orders(counts: Counter[str]) -> list[DateOrder]:
     return ["dmy"] if "dmy" in best and counts["dotted"] == most else best
 
 
-def units_among(counts: Mapping[str, int]) -> dict[str, int]:
-    """How many cells have each percent or currency sign."""
-    return {key.removeprefix("unit "): cells for key, cells in counts.items() if key.startswith("unit ")}
+def cells_by(counts: Mapping[str, int], kind: str) -> dict[str, int]:
+    """How many cells have each `unit`, which is a percent or currency sign, or are each `symbol`."""
+    return {key.removeprefix(f"{kind} "): n for key, n in counts.items() if key.startswith(f"{kind} ")}
 
 
 def currency(sign: str) -> str:

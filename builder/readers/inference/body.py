@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
 from itertools import dropwhile, pairwise, takewhile
 
 import numpy as np
@@ -22,7 +21,7 @@ from builder.readers.reading import Reading, folded, short
 
 _TITLE_ROWS = 7
 _GAPS = 1000
-_RULES = pa.array([None, *(dash * n for dash in "-=" for n in range(3, 256))])
+_RULES = [dash * n for dash in "-=" for n in range(3, 256)]
 _FAULTS = {
     "shifted": "Some rows have more cells than the header, so a stray separator may have shifted their "
     "values: {}.",
@@ -40,12 +39,11 @@ def body(
 ) -> Iterator[pa.RecordBatch]:
     """`left_out` are the numbers of more rows to drop."""
     faults = {fault: RowCount() for fault in _FAULTS}
-    names = {i: name for i, name in enumerate(header.names) if name and isinstance(name, str)}
     # Where files were joined, each later header still has its byte order mark, even before a quote.
-    spellings = {i: pa.array([name, f"\ufeff{name}", f'\ufeff"{name}"']) for i, name in names.items()}
-    rules = dict.fromkeys(range(len(header.names)), _RULES)
+    names = {i: [n, f"\ufeff{n}", f'\ufeff"{n}"'] for i, n in enumerate(header.names) if n}
     named = max((i + 1 for i, name in enumerate(header.names) if name), default=0)
     verbatim = reading.options.verbatim
+    blanks = pa.array([None] if verbatim else [None, *_RULES], pa.string())
     with_values: list[int] | None = None
     chunks = chunks if verbatim else _first_table(chunks, header, reading)
     for chunk in _without_footer(chunks, reading):
@@ -54,11 +52,11 @@ def body(
             chunk = _without(chunk, is_overlong, faults["overlong"])
         # In a table of one column, a blank line is how an empty cell is written.
         if len(header.names) > 1 or verbatim:
-            chunk = _without(
-                chunk, _blank_rows(chunk) if verbatim else _made_of(chunk, rules), faults["blank"]
-            )
-        if header.rows == 1 and len(spellings) > 1 and not verbatim:
-            chunk = _without(chunk, _made_of(chunk, spellings), faults["repeated"])
+            is_blank = _all_of(pc.is_in(cells, blanks) for cells in cells_of(chunk))
+            chunk = _without(chunk, is_blank, faults["blank"])
+        if header.rows == 1 and len(names) > 1 and not verbatim:
+            is_header = _all_of(pc.is_in(chunk[i], pa.array(texts)) for i, texts in names.items())
+            chunk = _without(chunk, is_header, faults["repeated"])
         if left_out:
             chunk = _without(chunk, pc.is_in(chunk[ROW], pa.array(left_out)))
         rows, lengths = chunk[ROW].to_numpy(), chunk[LENGTH].to_numpy()
@@ -146,12 +144,12 @@ def _names_among(rows: list[list[str]], columns: list[int], header: Header) -> i
     return None
 
 
-def _made_of(chunk: pa.RecordBatch, texts: dict[int, pa.Array]) -> np.ndarray:
-    """The rows that have one of these texts in each of these columns."""
-    mask = np.ones(chunk.num_rows, bool)
-    for i in takewhile(lambda _: mask.any(), texts):
-        mask &= np.asarray(pc.is_in(chunk.column(i), texts[i]))
-    return mask
+def _all_of(masks: Iterator[pa.Array]) -> np.ndarray:
+    """The rows that are true in each column. The first column mostly rules them all out."""
+    found = np.asarray(next(masks))
+    while found.any() and (mask := next(masks, None)) is not None:
+        found = found & np.asarray(mask)
+    return found
 
 
 _LAST_ROWS = 200
@@ -251,7 +249,4 @@ def _without(chunk: pa.RecordBatch, mask: ArrayLike, dropped: RowCount | None = 
 
 
 def _blank_rows(chunk: pa.RecordBatch) -> np.ndarray:
-    cells = [*cells_of(chunk), chunk[OVERLONG]]
-    if not all(column.null_count for column in cells):
-        return np.zeros(chunk.num_rows, bool)
-    return np.asarray(reduce(pc.and_, map(pc.is_null, cells)))
+    return _all_of(map(pc.is_null, [*cells_of(chunk), chunk[OVERLONG]]))

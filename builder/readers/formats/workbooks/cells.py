@@ -29,16 +29,12 @@ def texts_of(values: Sequence[object]) -> pa.Array:
     """`text_of` each value, and NULL for an empty one."""
     kinds = set(map(type, values))
     if float not in kinds:
-        return _or_null(values if kinds == {str} else list(map(text_of, values)))
+        texts = values if kinds == {str} else map(text_of, values)
+        return pa.array([text or None for text in texts], pa.string())
     floats = values if kinds == {float} else [value if type(value) is float else 0 for value in values]
     numbers, (least, most) = np.fromiter(floats, float, len(floats)), _WITHOUT_EXPONENT
     marks = pa.array(["", STORED]).take((numbers != np.rint(numbers)).view(np.int8))
     texts = pc.binary_join_element_wise(marks, pa.array(numbers).cast(pa.string()), "")
     is_other = ~((least <= np.abs(numbers)) & (np.abs(numbers) < most))
-    others = _or_null([text_of(values[i]) for i in np.flatnonzero(is_other).tolist()])
+    others = pa.array([text_of(values[i]) or None for i in np.flatnonzero(is_other).tolist()], pa.string())
     return pc.replace_with_mask(texts, is_other, others) if len(others) else texts
-
-
-def _or_null(texts: Sequence[object]) -> pa.Array:
-    cells = pa.array(texts, pa.string())
-    return pc.if_else(pc.equal(cells, ""), None, cells) if "" in texts else cells

@@ -10,8 +10,8 @@ from typing import Any, Literal
 from builder.model import codes as codes
 from builder.model.findings import Fix
 from builder.model.types import values
-from builder.model.types.columns import ORDERS, Column, DateOrder, DecimalMark
-from builder.model.types.notations import best_orders, units_among
+from builder.model.types.columns import ORDERS, Column, DateOrder, DecimalMark, TypeName
+from builder.model.types.notations import best_orders, cells_by
 from builder.model.wording import listing
 from builder.readers.contents import CODE_NAME
 from builder.readers.inference.cells.notation import WORDS, FileNotation, leave_open
@@ -101,7 +101,7 @@ def _conversion(column: Surveyed, notation: FileNotation) -> Conversion | None:
 
 def _numbers(column: Surveyed, mark: DecimalMark) -> Conversion | None:
     name, counts, reading = column.name, column.counts, column.reading
-    found, flagged, units = counts[f"number{mark}"], counts[f"flagged{mark}"], units_among(counts)
+    found, flagged, units = counts[f"number{mark}"], counts[f"flagged{mark}"], cells_by(counts, "unit")
     # Beside `CR` alone, or beside both, an amount with neither could be on either side.
     if counts["credit"] and (counts["unsided"] or not counts["debit"]):
         _stays_text(column, "signs are unclear, as only some amounts have DR or CR, or none has DR")
@@ -154,9 +154,8 @@ def _dates(column: Surveyed, notation: FileNotation) -> Conversion | None:
         return None
     is_ahead = counts[f"{order} ahead" if _BIRTH_NAME.search(column.name) else f"{order} far ahead"]
     if is_ahead or (counts["short year"] and counts[f"{order} old"]):
-        doubt_century(
-            column, "which puts some dates in the future" if is_ahead else "though others are older"
-        )
+        why = "which puts some dates in the future" if is_ahead else "though others are older"
+        doubt_century(column, why)
     if found < column.values:
         _report_mixed(column, "date", found, order)
         return Conversion(_text(column), "dates", order=order, list_bad_cells=2 * found >= column.values)
@@ -164,10 +163,8 @@ def _dates(column: Surveyed, notation: FileNotation) -> Conversion | None:
         column.guess("Two-digit years are read as 1969 to 2068")
     if counts["too fine"]:
         column.tell(values.NANOSECONDS)
-    typed = Column(
-        name=column.name, type="datetime" if counts["timed"] else "date", zoned=counts["zoned"] > 0
-    )
-    return Conversion(typed, "dates", order=order)
+    kind: TypeName = "datetime" if counts["timed"] else "date"
+    return Conversion(Column(name=column.name, type=kind, zoned=counts["zoned"] > 0), "dates", order=order)
 
 
 def doubt_century(column: Surveyed, why: str) -> None:
@@ -182,9 +179,7 @@ def _report_mixed(column: Surveyed, noun: str, found: int, way: str) -> None:
     """For a column in which only `found` cells are numbers, or dates, that are written in this way."""
     counts, options = column.counts, column.reading.options
     kinds = Counter(number=column.numbers, date=column.dates, boolean=counts["boolean"])
-    symbols = {
-        key.removeprefix("symbol "): cells for key, cells in counts.items() if key.startswith("symbol ")
-    }
+    symbols = cells_by(counts, "symbol")
     if found + sum(symbols.values()) == column.values and noun == "number" and not options.verbatim:
         text = f"{listing(list(symbols))} appears among numbers, so every cell is kept as text."
         fixes = [{"missing": [*options.markers, *symbols][-100:]}]
