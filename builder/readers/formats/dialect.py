@@ -125,8 +125,7 @@ class TextFile:
     """Whether the only spaces that are left around its cells stood inside quotes."""
 
     def parse(self, lines: Iterable[str], **options: bool) -> Iterator[list[str]]:
-        quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
-        return csv.reader(lines, delimiter=self.separator, quotechar=self.quote, quoting=quoting, **options)  # type: ignore[arg-type]
+        return csv.reader(lines, delimiter=self.separator, quotechar=self.quote, **options)  # type: ignore[arg-type]
 
     def records(self, **options: bool) -> Iterator[tuple[list[str], list[str]]]:
         """Each with its lines. This is slow. Refuses a quote that swallows the rows after it."""

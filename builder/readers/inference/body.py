@@ -131,12 +131,12 @@ def _gaps_before_words(chunk: pa.RecordBatch, column: int) -> list[int]:
 def _names_among(rows: list[list[str]], columns: list[int], header: Header) -> int | None:
     """The position of a row of new column names, which a title may precede and values must follow."""
     known = {folded(header.label(i)) for i in range(len(header.names))}
-    for i, (row, below) in enumerate(pairwise(rows)):
+    for (i, row), (_, below) in pairwise(each for each in enumerate(rows) if any(each[1])):
         names = [cell for cell in row if cell]
         if len(names) < 2:
             continue
         above_values = [row[k] for k in columns if row[k] and row[k] not in MISSING_MARKERS]
-        is_new = any(folded(name) not in known for name in above_values)
+        is_new = any(folded(name) not in known for name in names)
         has_words = any(not is_value(name) for name in above_values) or sum(map(is_value, names)) > 1
         are_names = len(set(names)) == len(names) and all(is_label(n) and not is_day(n) for n in names)
         are_names &= not any(cell and cell == other for cell, other in zip(row, below, strict=True))

@@ -62,8 +62,7 @@ def find_header(grid: Grid, reading: Reading) -> Header:
 
 
 def _report_rows_above(header: Header, rows: Rows, reading: Reading) -> None:
-    filled = {i: row for i, row in enumerate(rows[: header.start]) if any(row)}
-    above = {i: row for i, row in filled.items() if not row[0].startswith("sep=")}
+    above = {i: row for i, row in enumerate(rows[: header.start]) if any(row) and row[0][:4] != "sep="}
     if not above:
         return
     uncommented = {i: row for i, row in above.items() if not row[0].startswith("#")}
@@ -107,8 +106,7 @@ def _first_rows(grid: Grid, offset: int) -> Rows:
 def _unless_it_is_data(header: Header, rows: Rows, reading: Reading) -> Header:
     """A bank's export often has no names, and its first payment must not become them."""
     first, below = rows[header.end - 1], rows[header.end :]
-    words = _words_above_values(below[0], below[1:]) if below else []
-    if below and (words := words if len(words) > 1 else _wording(first, below[0], below[1:])):
+    if below and (words := _wording(first, below[0], below[1:])):
         text = f"Row {header.end + 1} is read as data, but `{short(words[0])}` is unlike the cells below it."
         fixes = [{"header_rows": header.rows + 1}, {"header_rows": header.rows}]
         reading.add(codes.HEADER_ROW.question(f"{text} It may be part of the header.", rows=1, fixes=fixes))
@@ -304,10 +302,11 @@ def _recurs(row: Sequence[str], below: Rows) -> list[bool]:
 def _wording(names: Sequence[str], row: Sequence[str], below: Rows) -> list[str]:
     """Cells that may be a survey's wording rather than answers: two, or one under a name such as `Q1`.
 
-    Each is the only question in its column, or a sentence above shorter choices. No cell of the row recurs,
-    or is a number or a date above others.
+    Each is a word above numbers, the only question in its column, or a sentence above shorter choices.
     """
-    found, recurs = {}, _recurs(row, below)
+    if len(words := _words_above_values(row, below)) > 1:
+        return words
+    found, recurs = dict.fromkeys(words, 1 + any(map(QUESTION_NAME.fullmatch, names))), _recurs(row, below)
     for i, cell in enumerate(row):
         answers, is_numbered = [other[i] for other in below if other[i]], QUESTION_NAME.fullmatch(names[i])
         if cell == "Response" and not recurs[i]:
@@ -316,7 +315,7 @@ def _wording(names: Sequence[str], row: Sequence[str], below: Rows) -> list[str]
         signs = bool(is_numbered) + (2 * len(set(answers)) <= len(answers))  # With both, two words will do.
         is_longest = cell.count(" ") > max([2 - signs, *(answer.count(" ") for answer in answers)])
         if answers and (asks or (is_longest and signs)):
-            found[cell] = 2 if is_numbered else 1
+            found[cell] = 2 if is_numbered else found.get(cell, 1)
     is_answer = any(recurs) or any(is_value(row[i]) for i in value_columns(below))
     return list(found) if sum(found.values()) > 1 and not is_answer else []
 
@@ -367,7 +366,7 @@ def _continues(above: Sequence[str], row: Sequence[str], below: Rows) -> bool:
 
 def _names(levels: Rows, width: int) -> list[str | tuple[str, ...]]:
     """A group's name reaches right, as in a merged cell, until a level at or above it starts a new one."""
-    levels = [level for level in levels if not _is_filler([cell for cell in level if cell])]
+    levels = [level for level in levels if not _is_filler(level)]
     if len(levels) > 1 and all(levels[0]) and _is_numbering(levels[-1], levels[:1]):
         levels = levels[:-1]
     spread = [[cell.lstrip(STORED) for cell in level] for level in levels]

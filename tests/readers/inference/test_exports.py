@@ -278,6 +278,7 @@ def test_the_timestamps_of_google_forms(read, time):
 def test_a_numbered_question_may_have_any_choices(read, cell):
     result = read(f'Id,Q1\na,"{cell}"\nb,2\nc,"2,4"\n')
     assert (result.cells["Q1"], result.asks) == ([cell, "2", "2,4"], ["decimal-mark"])
+    assert read('Shop,Q1\na,"12,5"\nb,"3,1"\n').cells["Q1"] == [12.5, 3.1]
     assert read(f"Id;Q1\na;{cell}\nb;7,25\n").types["Q1"] == "float"
 
 
@@ -303,3 +304,20 @@ def test_an_index_without_figures_is_a_table_of_contents(read, tmp_path, second,
             sheet.append(row)
     book.save(tmp_path / "shops.xlsx")
     assert list(read(tmp_path / "shops.xlsx").cells) == names
+
+
+def test_one_word_above_numbers_may_be_a_surveys_wording(read):
+    rows = "Teilnehmer,Farbe\n1,Rot\n2,Blau\n3,Blau\n"
+    assert read(f"ID,Q1\n{rows}").asks == ["header-row"]
+    assert read(f"ID,Color\n{rows}").asks == []
+
+
+def test_a_shells_second_result_is_a_second_table(read):
+    text = "id name\n-- ----\n 1 Ann\n 2 Bo\n\n(2 rows affected)\nid town\n-- ----\n 1 Ulm\n"
+    result = read(text)
+    assert (result.cells["name"], result.asks) == (["Ann", "Bo"], ["second-table"])
+
+
+def test_a_version_is_no_date(read):
+    result = read('{"version": "10.11.12"}\n{"version": "10.12.13"}\n', "apps.jsonl")
+    assert (result.cells["version"], result.asks) == (["10.11.12", "10.12.13"], [])

@@ -21,7 +21,7 @@ SURE = {
     "several": f"{NORTH}{SOUTH}Total: Shops,x,3783\nTotal: Account,x,4100\nTotal - Web,x,0\n",
     "with other summaries": f"{NORTH}{SOUTH}Total,x,3783\nAverage,x,756.6\nMax,x,1207\n",
     "in Polish": f"{NORTH}{SOUTH}Ogółem,x,3783\n",
-    "in Japanese": f"{NORTH}{SOUTH}総計,x,3783\n",
+    "in Japanese": f"{NORTH}{SOUTH}総計,x,3783\n合計：全体,x,4100\n",
     "twice": f"{NORTH}{SOUTH}Subtotal,,3783\nTotal,,3783\n",
 }
 DOUBTFUL = {
@@ -203,3 +203,8 @@ def test_numbers_that_add_up_by_chance_are_no_totals(read, notes):
         ]
         text = "".join(f"r{i},{note.strip()},{n},{m}\n" for i, (note, n, m) in enumerate(cells))
         assert not read("id,note,n,m\n" + text).warnings
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_floats_do_not_overflow(read):
+    assert read("k,v\na,1.7e308\nb,1.6e308\nc,1.5e308\na,2.5\n").asks == []

@@ -19,7 +19,7 @@ from builder.readers.inference.cells.survey import Surveyed
 from builder.readers.reading import Reading, short
 
 _BIRTH_NAME = re.compile(r"(?i)birth|born|\bdob\b|geb(?:urt|oren)|naissance|nacimiento")
-_SORT_CODE_NAME = re.compile(r"(?i)sort.?code|\bcode$")
+_SORT_CODE_NAME = re.compile(r"(?i)sort.?code|\bcode$|(?<![a-z])version$")
 _DEBITS = codes.DEBIT_SIGN.question(
     "amounts marked DR are read as negative and the others as positive, as on a bank statement. "
     "In a ledger, the signs would be the other way round."

@@ -140,9 +140,10 @@ class FileNotation:
         return _guessed(column, ".", text)
 
     def _may_be_choices(self, column: Surveyed) -> bool:
-        """Whether its numbers are small, and rise at each comma or stand under a name such as `Q1`."""
-        kind = "pair" if self._separator != ";" and QUESTION_NAME.fullmatch(column.name) else "choices"
-        return column.counts[kind] == column.values == column.counts["number,"] > column.counts["number."]
+        """Whether its numbers are small, and rise at each comma or some are whole under a name like `Q1`."""
+        counts, is_survey = column.counts, self._separator != ";" and QUESTION_NAME.fullmatch(column.name)
+        kind = "pair" if is_survey and counts["number."] else "choices"
+        return counts[kind] == column.values == counts["number,"] > counts["number."]
 
 
 def _guessed(column: Surveyed, mark: DecimalMark, risk: str) -> DecimalMark:

@@ -99,7 +99,8 @@ class TotalFinder:
 
     def _gathered(self) -> Rows:
         row_numbers, sums, batches = zip(*self._chunks, strict=True)
-        numbers, values = np.concatenate(row_numbers), np.nan_to_num(np.concatenate(sums), posinf=0, neginf=0)
+        numbers, values = np.concatenate(row_numbers), np.concatenate(sums)
+        values[~(np.abs(values) < 1e200)] = 0  # Their sums would overflow.
         texts = list(map(pa.chunked_array, zip(*batches, strict=True)))
         labels = np.column_stack([text.to_numpy() for text in texts] or [np.full(len(numbers), "-", object)])
         labels[numbers == 0] = "-"
@@ -186,8 +187,8 @@ def _judged(
 
 
 def _quoted(rows: Rows, place: int) -> str:
-    label = rows.words[place] or rows.statistics[place] or next(filter(None, rows.labels[place]), "no label")
-    return f"{label[:40]}: {rows.values[place, -1]:,.15g}"
+    label = rows.words[place] or rows.statistics[place] or " ".join(filter(None, rows.labels[place]))
+    return f"{label[:40] or 'no label'}: {rows.values[place, -1]:,.15g}"
 
 
 def _units(values: np.ndarray) -> np.ndarray:

@@ -49,6 +49,6 @@ def words_of(label: str) -> str:
 
 def says_only_total(label: str, groups: Container[str] = ()) -> bool:
     """True of `Grand total` and `Total: Search`, and of `North Total` if `groups` holds `north`."""
-    words = words_of(re.split(":| [-–—] ", label)[0]).split()
+    words = words_of(re.split("[:：]| [-–—] ", label)[0]).split()
     rest = " ".join(word for word in words if not _WORD.fullmatch(word) and not _FILLER.fullmatch(word))
     return any(map(_WORD.fullmatch, words)) and (not rest or rest in groups or rest[:-1] in groups)
