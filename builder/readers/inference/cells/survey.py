@@ -54,9 +54,9 @@ _PERCENTAGE = r"^-?(?:0|[1-9]\d{0,6})(?:\.\d{1,8})?%$"
 """With no more digits than a float holds."""
 _ONLY_A_POINT = r"\.(?:\d\d?$|\d{4})|^-?(?:0|\d{4,})\."
 _ADDRESS = r"^(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}$"
-_PAIR = r"^\d\d?(?:,[1-9]\d?)?$"
+_PAIR = r"^(?:\d\d?|[12]?\d,[1-9]\d?)$"
 _CHOICES = "^(?:1?[0-9]|(?:10|1?[1-9]),1[0-9]|" + "|".join(f"{n},[{n + 1}-9]" for n in range(1, 9)) + ")$"
-_SYMBOL = r"^(?:[!-/:-@^~†‡•·]{1,9}|[(\[<]\pL{1,4}[)\]>]|[xX]|[kKnN][./] ?\pL\.?|[<>] ?[\d.,]+%?)$"
+_SYMBOL = r"^(?:[!-/:-@^~†‡•·]{1,9}|[(\[<][A-Za-z]{1,4}[)\]>]|[xX]|[kKnN][./] ?[A-Za-z]\.?|[<>] ?[\d.,]+%?)$"
 _EITHER_MARK = r"^-?(?:\d+|[1-9]\d{0,2}\.\d{3})$"
 
 
@@ -143,7 +143,8 @@ def _plain_way(probe: list[str]) -> _Way | None:
         return partial(_plain_percentages, probe=[cell[:-1] for cell in probe])
     if all(map(_WORKBOOK_NUMBER.fullmatch, probe)):
         return _workbook_numbers
-    for mark, pattern in () if all(re.match(_PAIR, cell) for cell in probe) else _GROUPED.items():
+    lists = _PAIR if any(map(str.isdecimal, probe)) else _CHOICES
+    for mark, pattern in () if all(re.match(lists, cell) for cell in probe) else _GROUPED.items():
         shows_mark = any(re.search(rf"[{mark}](?:\d\d?|\d{{4,}})$", cell) for cell in probe)
         if shows_mark and all(re.match(pattern, cell) for cell in probe):
             return partial(_marked_numbers, mark=mark)

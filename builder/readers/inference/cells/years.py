@@ -11,7 +11,7 @@ from builder.model import codes as codes
 from builder.readers.contents import Header, cells_of
 from builder.readers.reading import Reading, short
 
-_DAY = r"\d\d?[-/. ]+(?:\d\d?|\pL{3,9})[-/. ]+|\pL{3,9}\.? \d\d?, |\d\d[A-Za-z]{3}"
+_DAY = r"\d\d?[-/. ]+(?:\d\d?|[A-Za-zÀ-ž]{3,9})[-/. ]+|[A-Za-zÀ-ž]{3,9}\.? \d\d?, |\d\d[A-Za-z]{3}"
 _SHORT = rf"^(?P<day>{_DAY})(?P<year>\d\d)(?P<time>(?: .*)?)$"
 _FULL = r"(?:^|\D)(?P<year>(?:1[5-9]|20)\d\d)(?:$|\D)"
 """A year, or what holds one: the season `1912-13`, `FY1913`, or a date."""
@@ -47,10 +47,9 @@ def _nearest(dates: pa.Array, years: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 def _pairs(firsts: list[pa.Array], header: Header, reading: Reading) -> Iterator[tuple[int, int]]:
     """Each column of such dates, with one whose years are at most one apart in most of the first rows."""
-    dates, years = (
-        [i for i, cells in enumerate(firsts) if pc.match_substring_regex(cells, pattern).true_count]
-        for pattern in (_SHORT, _FULL)
-    )
+    cells = pa.concat_arrays(firsts)  # A search for each of many columns would compile the pattern anew.
+    found = (np.asarray(pc.match_substring_regex(cells, each).fill_null(False)) for each in (_SHORT, _FULL))
+    dates, years = (np.flatnonzero(mask.reshape(len(firsts), -1).any(1)).tolist() for mask in found)
     for i, k in product(dates, years):
         _, gaps = _nearest(firsts[i], firsts[k])
         is_kept = reading.options.verbatim or reading.lists("text_columns", header.label(i))
