@@ -4,7 +4,7 @@ from builder import BuilderError
 from tests.support import media
 
 
-@pytest.mark.parametrize("rows", [-1, 1.5, "3"])
+@pytest.mark.parametrize("rows", [-1, 1.5, "3", ""])
 def test_a_number_of_rows_that_makes_no_sense_is_refused(ws, rows):
     media(ws, row_filter="[Brand] = USERNAME()")
     for ask in [

@@ -182,7 +182,8 @@ class Containers(Uploading, Downloading, Linking, Operations):
         rows: int | None = None,
     ) -> pd.DataFrame:
         """A container as a pandas frame, or its first `rows`. `at` takes the version of that time."""
-        require_row_limit(rows or 0)
+        if rows is not None:
+            require_row_limit(rows)
         container = self.version(name, version, at)
         return to_frame(pa.Table.from_batches(self.batches(container, rows), arrow_schema(container.columns)))
 
