@@ -14,7 +14,8 @@ def open_target(settings: Settings, name: str, hyper: Hyper) -> Target:
 
         return FolderTarget(chosen.path, hyper, shared=not chosen.path.is_relative_to(settings.home))
     if isinstance(chosen, SqlSettings):
-        from builder.targets.sql.target import SharedConnection, SqlTarget
+        from builder.targets.sql.connection import SharedConnection
+        from builder.targets.sql.target import SqlTarget
 
         return SqlTarget(SharedConnection(settings, chosen.connection), chosen)
     from builder.targets.tableau.target import TableauTarget

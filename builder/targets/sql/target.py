@@ -4,39 +4,29 @@ They are reconciled inside it, so rows that do not add up are never committed.
 """
 
 import json
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from builder.databases import SqlDatabase
 from builder.model.base import digest, new_id, now
 from builder.model.definitions.datasource import MAIN_TABLE, Datasource
 from builder.model.definitions.destination import LONGEST_SQL_NAME, Destination, SqlTable
-from builder.model.errors import SettingsError, TargetError
+from builder.model.errors import TargetError
 from builder.model.runs.outputs import Diagnosis, OutputName, Receipt, StagedTable, StagedTables, WriteError
 from builder.model.types.columns import Column
-from builder.settings import Settings
 from builder.settings.sections import SqlSettings
 from builder.targets.base import Delivery, PatchRefusedError, Receipts, Target, tried
 from builder.targets.rows import Rows, row_count, shown_columns, staged_rows
+from builder.targets.sql.connection import SharedConnection
 from builder.targets.sql.ledger import LEDGER, Entry, Ledger
 from builder.targets.sql.mariadb import Mariadb
 from builder.targets.sql.postgresql import Postgresql
 from builder.targets.sql.session import Session
-from builder.targets.sql.sqlite import Sqlite
 from builder.targets.sql.twins import Twin
 
-_SESSIONS: dict[str, type[Session]] = {
-    "psycopg": Postgresql,
-    "pymysql": Mariadb,
-    "mysqldb": Mariadb,
-    "pysqlite": Sqlite,
-}
-"""By SQLAlchemy's name of the driver."""
 _PORTS = {"postgresql": 5432, "mysql": 3306}
 _DELIVERY, _SHAPES = "delivery", "tables"
 _SWAP = "swap"
@@ -52,7 +42,7 @@ _SMALL_SHARE = 0.05
 class SqlTarget(Target):
     holds_model = False
 
-    def __init__(self, connection: "SharedConnection", chosen: SqlSettings, table: str | None = None) -> None:
+    def __init__(self, connection: SharedConnection, chosen: SqlSettings, table: str | None = None) -> None:
         self._connection, self._chosen, self._table = connection, chosen, table
         self.identity = f"sql:{chosen.connection}:{chosen.schema_name or ''}" + (f":{table}" if table else "")
 
@@ -279,57 +269,8 @@ class SqlTarget(Target):
     def _place(self, table: str) -> str:
         return f"{'.'.join(filter(None, [self._chosen.schema_name, table]))} ({self._chosen.connection})"
 
-    @contextmanager
-    def _session(self, *, writing: bool = True) -> Iterator[Session]:
-        """Commits, unless there is an error."""
-        database = self._connection.opened()
-        engine = database.engine
-        errors = (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error)
-        try:
-            connection = engine.connect()
-        except errors as error:
-            raise database.unusable(error) from None
-        try:
-            with connection:
-                session = _SESSIONS[engine.dialect.driver](connection, self._chosen.schema_name)
-                if writing:
-                    session.begin(self._chosen.lock_seconds)
-                yield session
-                connection.commit()
-        except errors as error:
-            if database.is_transient(error):
-                raise database.unusable(error) from None
-            raise TargetError(
-                f"The database of connection `{self._chosen.connection}` refused: {database.cause(error)}."
-            ) from None
-
-
-class SharedConnection:
-    """Opened when it is first needed, and shared by all tables of a target."""
-
-    def __init__(self, settings: Settings, name: str) -> None:
-        self._settings, self._name = settings, name
-        self._database: SqlDatabase | None = None
-        self._lock = threading.Lock()
-
-    def close(self) -> None:
-        if self._database:
-            self._database.close()
-
-    def opened(self) -> SqlDatabase:
-        name = self._name
-        with self._lock:
-            if self._database is None:
-                connection = self._settings.connections[name]
-                if connection.kind == "mongodb":
-                    raise SettingsError(f"Connection `{name}` is a MongoDB server, and not a SQL database.")
-                self._database = SqlDatabase(self._settings, connection.url_env, f"connection `{name}`")
-        if self._database.engine.dialect.driver not in _SESSIONS:
-            raise SettingsError(
-                f"Connection `{name}` cannot be a target. Its URL must begin with postgresql+psycopg://, "
-                "mysql+pymysql:// or sqlite://."
-            )
-        return self._database
+    def _session(self, *, writing: bool = True) -> AbstractContextManager[Session]:
+        return self._connection.session(self._chosen, writing=writing)
 
 
 def _hidden(kind: str, delivery: str, number: int) -> str:
